@@ -1,0 +1,1 @@
+"""Graphs, the GNNFormer model and its training."""

@@ -1,0 +1,81 @@
+"""A graph with features and labels, in NumPy and SciPy arrays."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+Features: TypeAlias = NDArray[np.float32] | sparse.csr_array
+
+UNLABELLED = -1
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Split:
+    """Three disjoint, sorted sets of labelled nodes, by position."""
+
+    train: NDArray[np.int64]
+    val: NDArray[np.int64]
+    test: NDArray[np.int64]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Graph:
+    """What a search needs to know of a graph.
+
+    Attributes:
+        features: A finite float32 row per node, dense or CSR.
+        adjacency: Symmetric float32 edge weights with an empty diagonal: see `undirected`.
+        labels: Each node's position in `classes`, or `UNLABELLED`.
+        classes: The labels as the user spelled them.
+        ids: Each node's own id, as distinct strings.
+        splits: The splits that came with the graph, if any.
+        metric: The metric that the graph's benchmark uses, if it names one.
+        encoding: How columns became features, as plain JSON data. Empty if the features were given.
+        notes: Sentences on what was dropped, merged or guessed while reading.
+    """
+
+    name: str
+    features: Features
+    adjacency: sparse.csr_array
+    labels: NDArray[np.int64]
+    classes: tuple[str, ...]
+    ids: NDArray[Any]
+    splits: tuple[Split, ...] = ()
+    metric: str | None = None
+    encoding: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.labels)
+
+    @property
+    def num_edges(self) -> int:
+        return int(self.adjacency.nnz) // 2
+
+    @property
+    def num_features(self) -> int:
+        return int(self.features.shape[1])
+
+
+def undirected(
+    sources: ArrayLike, targets: ArrayLike, num_nodes: int, weights: ArrayLike | None = None
+) -> sparse.csr_array:
+    """Build a symmetric adjacency without self-loops.
+
+    Unweighted repeats count once. Weighted repeats in one direction add up, and an edge that is
+    given in both directions takes the larger weight.
+    """
+    rows, columns = np.asarray(sources, np.int32), np.asarray(targets, np.int32)
+    values = np.ones(len(rows), np.float32) if weights is None else np.asarray(weights, np.float32)
+    values = np.where(rows == columns, np.float32(0), values)
+    directed = sparse.csr_array((values, (rows, columns)), shape=(num_nodes, num_nodes))
+    adjacency = directed.maximum(directed.T)
+    adjacency.eliminate_zeros()
+    adjacency.sort_indices()
+    if weights is None:
+        adjacency.data[:] = 1
+    return adjacency

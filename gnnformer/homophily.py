@@ -1,0 +1,64 @@
+"""How labels relate across edges, after Platonov et al. (arXiv 2209.06177).
+
+Every measure counts the edges whose two ends are labelled, and ignores their weights.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gnnformer.graph import UNLABELLED, Graph
+
+
+@dataclass(frozen=True, kw_only=True)
+class Homophily:
+    """A measure is None where it is undefined: no labelled edge, or all within one class.
+
+    Attributes:
+        edge: The share of edges within a class.
+        adjusted: `edge` less its chance level, scaled so that 0 is chance and 1 is perfect.
+        informativeness: The share of a label's entropy that a neighbour's label explains.
+    """
+
+    edge: float | None = None
+    adjusted: float | None = None
+    informativeness: float | None = None
+
+
+def measure_homophily(graph: Graph) -> Homophily:
+    classes, labels = len(graph.classes), graph.labels.astype(np.int32)
+    sources = np.repeat(labels, np.diff(graph.adjacency.indptr))
+    targets = labels[graph.adjacency.indices]
+    pairs = (sources * classes + targets)[(sources != UNLABELLED) & (targets != UNLABELLED)]
+    if not len(pairs):
+        return Homophily()
+    joint = np.bincount(pairs, minlength=classes**2).reshape(classes, classes) / len(pairs)
+    shares, edge = joint.sum(1), float(joint.trace())
+    if np.count_nonzero(shares) < 2:
+        return Homophily(edge=edge)
+    chance = float(shares @ shares)
+    return Homophily(
+        edge=edge,
+        adjusted=(edge - chance) / (1 - chance),
+        informativeness=2 - _entropy(joint) / _entropy(shares),
+    )
+
+
+def _entropy(shares: np.ndarray) -> float:
+    present = shares[shares > 0]
+    return float(-(present * np.log(present)).sum())
+
+
+def graph_facts(graph: Graph) -> dict[str, int | float | None]:
+    """Count and measure a graph, as `summary.json` and `describe --json` give it."""
+    homophily = measure_homophily(graph)
+    return {
+        "nodes": graph.num_nodes,
+        "edges": graph.num_edges,
+        "features": graph.num_features,
+        "classes": len(graph.classes),
+        "labelled": int((graph.labels != UNLABELLED).sum()),
+        "edge_homophily": homophily.edge,
+        "adjusted_homophily": homophily.adjusted,
+        "label_informativeness": homophily.informativeness,
+    }

@@ -1,0 +1,41 @@
+"""The base of every settings record, and readable errors for a wrong key or value."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from gnnformer.errors import InputError, unknown
+
+
+class Record(BaseModel):
+    """A typed, frozen, keyword-only record that refuses keys it does not know."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, data: Any, where: str = "") -> Self:
+        """Validate a user's data. A fault raises `InputError`, prefixed with `where`."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            prefix = f"{where}: " if where else ""
+            raise InputError(prefix + cls._explain(error)) from None
+
+    @classmethod
+    def _explain(cls, error: ValidationError) -> str:
+        # A misspelt key also shows up as a missing one; the misspelling is the cause.
+        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        keys = [key for key in fault["loc"] if isinstance(key, str)]
+        path, message = ".".join(keys), fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            owner: Any = cls
+            for key in keys[:-1]:
+                owner = owner.model_fields[key].annotation
+            return str(unknown("key", path, getattr(owner, "model_fields", ())))
+        if fault["type"] == "missing":
+            return f"{path} is required."
+        if fault["type"] == "model_type":
+            message = "Expected keys and values, as in 'key: value'"
+        if not path or fault["type"] == "value_error":
+            return message.rstrip(".") + "."
+        return f"{path} cannot be {repr(fault['input'])[:80]}. {message}."
