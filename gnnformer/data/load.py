@@ -1,0 +1,120 @@
+"""One way in for every kind of graph."""
+
+import dataclasses
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from gnnformer.data.arrays import graph_from_arrays
+from gnnformer.data.benchmarks import load_benchmark
+from gnnformer.data.catalog import NAMES, SYNTHETIC, canonical
+from gnnformer.data.npz import read_npz
+from gnnformer.data.pyg import arrays_from_data
+from gnnformer.data.source import GraphSource
+from gnnformer.data.structure import FORMAT
+from gnnformer.data.synthetic import synthetic_graph
+from gnnformer.errors import InputError, unknown
+from gnnformer.graph import Graph
+
+_SYNTHETIC_OPTIONS = {"homophily", "num_nodes"}
+_TABLE_OPTIONS = {"edge_from", "edge_to", "charset"}
+_COLUMN_OPTIONS = {"label", "id", "ignore", "keep", "unlabelled", "split_column", "weight"}
+_COLUMN_OPTIONS |= {"decimal", "date_order"}
+
+
+def load_graph(
+    graph: Any, *, label: str | None = None, encoding: dict[str, Any] | None = None
+) -> Graph:
+    """Read a graph.
+
+    Args:
+        graph: A `GraphSource`, a data set's name, a graph file's path, a PyG `Data`,
+            a networkx graph, or a `Graph`, which is returned as it is.
+        label: The column or node attribute to predict.
+        encoding: An earlier graph's `encoding`, to read this one for prediction: its features
+            line up with the earlier ones, it needs no labels, and it gets no splits.
+
+    Raises:
+        InputError: With the file, the line or column, and the cure.
+    """
+    if isinstance(graph, Graph):
+        return graph
+    if encoding and encoding.get("format") != FORMAT:
+        raise InputError(
+            f"The run's feature encoding has format {encoding.get('format')!r}, and this version "
+            f"reads format {FORMAT}. Use the version that made the run, or search again."
+        )
+    if isinstance(graph, str | os.PathLike):
+        graph = GraphSource(dataset=os.fspath(graph))
+    if isinstance(graph, GraphSource):
+        source = graph if label is None else graph.model_copy(update={"label": label})
+        return _load_source(source, encoding)
+    if _is_instance(graph, "torch_geometric.data.data", "BaseData"):
+        return graph_from_arrays("graph", arrays_from_data(graph, label), encoding)
+    if _is_instance(graph, "networkx", "Graph"):
+        from gnnformer.data.networks import graph_from_networkx
+
+        return graph_from_networkx(graph, GraphSource(label=label), encoding)
+    raise InputError(
+        f"Cannot read a graph from an object of type {type(graph).__name__}. Give a data set's "
+        "name, a path, a GraphSource, a PyG Data (such as `dataset[0]`) or a networkx graph."
+    )
+
+
+def _is_instance(value: object, module: str, name: str) -> bool:
+    """Check a type without importing its library: no instance exists before that is imported."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _load_source(source: GraphSource, encoding: dict[str, Any] | None) -> Graph:
+    if source.dataset is None:
+        if source.nodes is None or source.edges is None:
+            raise InputError(
+                "Name a graph: --dataset NAME or FILE, or --nodes FILE --edges FILE --label COLUMN."
+            )
+        from gnnformer.data.tables import graph_from_tables
+
+        _check_options(source, "tables", _COLUMN_OPTIONS | _TABLE_OPTIONS | {"nodes", "edges"})
+        return graph_from_tables(_file(source.nodes), _file(source.edges), source, encoding)
+
+    name = canonical(source.dataset)
+    if name == SYNTHETIC:
+        _check_options(source, "the synthetic graph", _SYNTHETIC_OPTIONS)
+        settings: dict[str, Any] = {"homophily": source.homophily, "nodes": source.num_nodes}
+        return synthetic_graph(**{k: v for k, v in settings.items() if v is not None})
+    if name is not None:
+        _check_options(source, f"the data set {name}", set())
+        return load_benchmark(name, source.data_dir, encoding)
+
+    path = Path(source.dataset)
+    if not path.suffix and not path.exists():
+        raise unknown("data set", path.name, NAMES)
+    path = _file(path)
+    if path.suffix.lower() == ".npz":
+        _check_options(source, "an .npz file", set())
+        graph = graph_from_arrays(str(path), read_npz(path), encoding)
+        return dataclasses.replace(graph, name=path.stem)
+    from gnnformer.data.networks import graph_from_file
+
+    _check_options(source, "a graph file", _COLUMN_OPTIONS)
+    return graph_from_file(path, source, encoding)
+
+
+def _check_options(source: GraphSource, kind: str, usable: set[str]) -> None:
+    """Refuse an option that would silently do nothing."""
+    for name in source.model_dump(exclude_defaults=True, exclude={"dataset", "data_dir", *usable}):
+        raise InputError(f"--{name.replace('_', '-')} does not apply to {kind}. Leave it out.")
+
+
+def _file(path: Path) -> Path:
+    path = path.expanduser()
+    if not path.is_file():
+        fault = "is not a regular file" if path.exists() else "does not exist"
+        raise InputError(f"{path} {fault}. Check the path.")
+    if path.suffix.lower() in {".pkl", ".pickle", ".gpickle", ".pt", ".pth", ".joblib"}:
+        raise InputError(
+            f"{path} is a pickle, which can run code and is never loaded. Save the graph as "
+            "tables, GraphML or .npz, or load it yourself and pass it to `nas.run_search`."
+        )
+    return path
