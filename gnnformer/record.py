@@ -1,5 +1,7 @@
 """The base of every settings record, and readable errors for a wrong key or value."""
 
+import reprlib
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -38,4 +40,20 @@ class Record(BaseModel):
             message = "Expected keys and values, as in 'key: value'"
         if not path or fault["type"] == "value_error":
             return message.rstrip(".") + "."
-        return f"{path} cannot be {repr(fault['input'])[:80]}. {message}."
+        return f"{path} cannot be {reprlib.repr(fault['input'])}. {message}."
+
+
+def read_yaml(path: str | Path) -> dict[str, Any]:
+    """Read a file of settings as plain data."""
+    import yaml
+
+    try:
+        with Path(path).open("rb") as file:
+            data = yaml.safe_load(file)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(data, dict):
+        raise InputError(f"{path} should hold keys and values, as in 'key: value'.")
+    return data

@@ -4,10 +4,12 @@ import inspect
 import sys
 import typing
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from gnnformer.data.source import GraphSource
 from gnnformer.errors import InputError
 from gnnformer.record import Record
 
@@ -36,6 +38,9 @@ def run_command(command: Callable[..., None]) -> None:
         except (InputError, OSError) as error:
             print(f"Error: {error}", file=sys.stderr)
             raise typer.Exit(2) from None
+        except KeyboardInterrupt as stop:
+            print(str(stop) or "Stopped.", file=sys.stderr)
+            raise typer.Exit(130) from None
 
     entry.__doc__ = command.__doc__
     entry.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -43,6 +48,30 @@ def run_command(command: Callable[..., None]) -> None:
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.command(context_settings={"help_option_names": ["-h", "--help"]})(entry)
     app()
+
+
+def require_graph(source: GraphSource) -> None:
+    if not source.given:
+        raise InputError(
+            "Name a graph: --dataset NAME|FILE, or --nodes FILE --edges FILE --label COLUMN. "
+            "--dataset synthetic needs no files."
+        )
+
+
+def amend_source(stored: GraphSource | None, typed: GraphSource) -> GraphSource | None:
+    """Lay the typed options over a run's own, so that only what has changed needs saying."""
+    if not typed.model_fields_set:
+        return None
+    if stored is None or (typed.given and _kind(typed) != _kind(stored)):
+        return typed
+    return stored.model_copy(update={name: getattr(typed, name) for name in typed.model_fields_set})
+
+
+def _kind(source: GraphSource) -> str:
+    """Tables, a file format or a named data set: each takes other options."""
+    if source.dataset is None:
+        return "tables"
+    return Path(source.dataset).suffix.lower() or source.dataset.lower()
 
 
 def _options(record: type[Record]) -> list[inspect.Parameter]:

@@ -1,0 +1,112 @@
+"""A candidate: an architecture and the recipe that trains it. The defaults are the paper's."""
+
+import hashlib
+from pathlib import Path
+from typing import Any, Literal, Self, get_args
+
+from pydantic import Field, field_validator
+
+from gnnformer.errors import InputError
+from gnnformer.record import Record, read_yaml
+
+Block = Literal["PP", "PT", "TP", "TT"]
+BLOCKS: tuple[Block, ...] = get_args(Block)
+MAX_DEPTH = 128
+YAML_FORMAT = 1
+
+
+class Architecture(Record):
+    """The model's shape. `docs/model.md` gives each choice's equation."""
+
+    blocks: tuple[Block, ...] = Field(min_length=1, max_length=MAX_DEPTH)
+    hidden: int = Field(default=64, ge=1, le=8192)
+    propagation: Literal["gcn", "mean", "half", "difference", "root", "gated"] = "gcn"
+    residual: Literal["initial", "previous", "additive"] = "initial"
+    norm: Literal["layer", "batch", "none"] = "layer"
+    topology: bool = True
+    log_degree: bool = False
+    unit_rows: bool = False
+
+    @field_validator("blocks", mode="before")
+    @classmethod
+    def _read_blocks(cls, blocks: Any) -> Any:
+        """Take `TP-PT`, as the leaderboard writes it, and any letter case."""
+        if isinstance(blocks, str):
+            blocks = blocks.replace(",", " ").replace("-", " ").split()
+        if isinstance(blocks, list | tuple):
+            return [block.upper() if isinstance(block, str) else block for block in blocks]
+        return blocks
+
+    @property
+    def name(self) -> str:
+        return "-".join(self.blocks)
+
+    @property
+    def propagates(self) -> bool:
+        return "P" in self.name
+
+    @property
+    def uses_graph(self) -> bool:
+        return self.propagates or self.topology or self.log_degree
+
+
+class Training(Record):
+    """The recipe: full-batch Adam, keeping the epoch with the best validation score.
+
+    Attributes:
+        feature_dropout: The chance that a whole input feature is dropped for an epoch.
+        weight_decay: AdamW's decoupled decay.
+        l2: An L2 penalty, added to the gradient.
+        averaging: The decay of a moving average of the weights, which is what gets validated and
+            kept. 0 turns it off.
+        patience: Epochs without a better validation score before training stops.
+    """
+
+    lr: float = Field(default=0.01, gt=0)
+    dropout: float = Field(default=0.5, ge=0, lt=1)
+    feature_dropout: float = Field(default=0.0, ge=0, lt=1)
+    weight_decay: float = Field(default=5e-4, ge=0)
+    l2: float = Field(default=0.0, ge=0)
+    averaging: float = Field(default=0.0, ge=0, lt=1)
+    max_epochs: int = Field(default=500, ge=1)
+    patience: int = Field(default=100, ge=1)
+
+
+class Candidate(Record):
+    """One point of a search space."""
+
+    architecture: Architecture
+    training: Training = Training()
+
+    @classmethod
+    def of(cls, **choices: Any) -> Self:
+        """Build a candidate from the fields of both parts: `Candidate.of(blocks="TP", lr=0.05)`."""
+        training = {key: choices.pop(key) for key in Training.model_fields if key in choices}
+        return cls.parse({"architecture": choices, "training": training})
+
+    @classmethod
+    def from_yaml(cls, path: str | Path) -> Self:
+        """Read a `best.yaml`, or a hand-written file of the same form."""
+        data = read_yaml(path)
+        data.pop("found_on", None)
+        if (version := data.pop("format", YAML_FORMAT)) != YAML_FORMAT:
+            raise InputError(f"{path} has format {version!r}; this release reads {YAML_FORMAT}.")
+        return cls.parse({key: part for key, part in data.items() if part is not None}, str(path))
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        """The fields of both parts in one flat mapping, as `of` takes them."""
+        return self.architecture.model_dump() | self.training.model_dump()
+
+    def replace(self, **choices: Any) -> Self:
+        return self.of(**self.choices | choices)
+
+    @property
+    def key(self) -> str:
+        """A name that is equal for candidates that train alike.
+
+        Fields at their defaults are left out, so that a new field does not rename stored models.
+        """
+        unused = None if self.architecture.propagates else {"architecture": {"propagation"}}
+        text = self.model_dump_json(exclude_defaults=True, exclude=unused)
+        return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()

@@ -1,0 +1,96 @@
+"""An architecture's weights, and what it costs on a graph. Counting needs no tensors."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gnnformer.config import Architecture
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sizes:
+    """The sizes of a graph that shape a model. `entries` counts the stored feature values."""
+
+    nodes: int
+    features: int
+    classes: int
+    edges: int = 0
+    entries: int = 0
+
+
+class Weight(NamedTuple):
+    """A weight starts uniform in `centre` +- `spread`."""
+
+    shape: tuple[int, int]
+    centre: float = 0.0
+    spread: float = 0.0
+
+
+def layout(architecture: Architecture, sizes: Sizes) -> dict[str, Weight]:
+    """Name every weight of one model. These names are the keys of the stored weights."""
+    width = architecture.hidden
+    weights: dict[str, Weight] = {}
+
+    def linear(name: str, inputs: int, outputs: int, bias: bool = True) -> None:
+        spread = max(inputs, 1) ** -0.5  # as torch.nn.Linear
+        weights[f"{name}.weight"] = Weight((inputs, outputs), spread=spread)
+        if bias:
+            weights[f"{name}.bias"] = Weight((1, outputs), spread=spread)
+
+    def residual_and_norm(name: str) -> None:
+        if architecture.residual != "additive":
+            weights[f"{name}.mix"] = Weight((1, 1), 0.5)
+        if architecture.norm != "none":
+            weights[f"{name}.{architecture.norm}_norm.weight"] = Weight((1, width), 1.0)
+            weights[f"{name}.{architecture.norm}_norm.bias"] = Weight((1, width))
+
+    linear("embed", sizes.features, width)
+    if architecture.log_degree:
+        weights["embed.degree"] = weights["embed.bias"]
+    for depth, block in enumerate(architecture.blocks):
+        for step, operation in enumerate(block):
+            if operation == "T":
+                linear(f"block{depth}.{step}", width, width)
+            elif architecture.propagation == "gated":
+                weights[f"block{depth}.{step}.gates"] = Weight((2, width), 0.5)
+        residual_and_norm(f"block{depth}")
+    for name in ("gate", "value", "out"):
+        linear(f"ffn.{name}", width, width, bias=False)
+    residual_and_norm("ffn")
+    if architecture.topology:
+        linear("topology", sizes.nodes, width, bias=False)
+        weights["topology.mix"] = Weight((1, 1), 0.5)
+    linear("head", width, sizes.classes)
+    return weights
+
+
+def count_parameters(architecture: Architecture, sizes: Sizes) -> int:
+    return sum(math.prod(weight.shape) for weight in layout(architecture, sizes).values())
+
+
+def count_multiply_adds(architecture: Architecture, sizes: Sizes) -> int:
+    """Count the multiply-adds in the matrix products of one prediction for every node."""
+    width, operations = architecture.hidden, architecture.name
+    products = operations.count("P") + architecture.topology
+    return width * (
+        sizes.entries
+        + products * (2 * sizes.edges + sizes.nodes)
+        + (operations.count("T") + 3) * sizes.nodes * width
+        + sizes.nodes * sizes.classes
+    )
+
+
+def training_bytes(architecture: Architecture, sizes: Sizes) -> int:
+    """Estimate the memory that one model needs while it trains."""
+    operations = architecture.name
+    # Activations kept for the backward pass, in units of one row per node.
+    activations = 12 + 2 * operations.count("T") + operations.count("P")
+    activations += 3 * len(architecture.blocks)
+    # Weights, gradients, two Adam moments, the moving average and the best epoch's copy.
+    floats = 6 * count_parameters(architecture, sizes)
+    floats += sizes.nodes * (activations * architecture.hidden + 3 * sizes.classes)
+    # Sparse matrices and their transposes: an index and a value per entry.
+    floats += 4 * (2 * sizes.edges + sizes.nodes) * (2 + architecture.topology)
+    if sizes.entries < sizes.nodes * sizes.features:
+        floats += 4 * sizes.entries
+    return 4 * floats

@@ -1,0 +1,55 @@
+"""A member: one candidate on one split, and how far its training has come."""
+
+import math
+from dataclasses import dataclass, field
+
+from torch import Tensor
+
+from gnnformer.config import Candidate
+
+
+@dataclass(eq=False)
+class Member:
+    """It owns its whole state, so it can pause, and go on in another pack.
+
+    Attributes:
+        score: The best validation score so far. `loss`, `best_epoch` and `best` belong to it.
+        curve: The best score up to each epoch.
+        state: The weights, Adam's two moments and the moving average, once training has begun.
+    """
+
+    candidate: Candidate
+    split: int
+    seed: int
+    epoch: int = 0
+    score: float = -math.inf
+    loss: float = math.inf
+    best_epoch: int = 0
+    failure: str | None = None
+    curve: list[float] = field(default_factory=list)
+    best: dict[str, Tensor] = field(default_factory=dict, repr=False)
+    state: dict[str, dict[str, Tensor]] = field(default_factory=dict, repr=False)
+    _last_gain: int = 0
+
+    @property
+    def stopped(self) -> bool:
+        recipe = self.candidate.training
+        waited = self.epoch - self._last_gain
+        return bool(self.failure) or self.epoch >= recipe.max_epochs or waited >= recipe.patience
+
+    def observe(self, score: float, loss: float) -> bool:
+        """Count an epoch, and say whether it is the best so far.
+
+        A small validation set gives many ties. The loss breaks them, without renewing patience.
+        """
+        self.epoch += 1
+        if not math.isfinite(loss):
+            self.failure = "the loss diverged"
+            return False
+        is_best = (score, -loss) > (self.score, -self.loss)
+        if is_best:
+            if score > self.score:
+                self._last_gain = self.epoch
+            self.score, self.loss, self.best_epoch = score, loss, self.epoch
+        self.curve.append(self.score)
+        return is_best

@@ -1,0 +1,109 @@
+"""GNNFormer as an ordinary module, for a training loop of your own."""
+
+from operator import attrgetter
+from pathlib import Path
+from typing import Self
+
+import torch
+from jaxtyping import Float, Int
+from scipy import sparse
+from torch import Tensor, nn
+
+from gnnformer.config import Candidate
+from gnnformer.errors import InputError
+from gnnformer.graph import undirected
+from gnnformer.inputs import Inputs, View
+from gnnformer.layout import Sizes
+from gnnformer.pack import Pack, initial_weights
+
+
+class GNNFormer(nn.Module):
+    """A pack of one. Its `state_dict` has the keys of a run's stored weights.
+
+    Args:
+        candidate: The architecture, and the two dropout rates of its recipe.
+        num_nodes: Needed if the topology term is on, since that has a weight row per node.
+    """
+
+    def __init__(
+        self,
+        candidate: Candidate,
+        in_channels: int,
+        out_channels: int,
+        num_nodes: int | None = None,
+    ) -> None:
+        super().__init__()
+        if candidate.architecture.topology and num_nodes is None:
+            raise InputError("The topology term has a weight row per node, so give num_nodes.")
+        self.candidate = candidate
+        self.sizes = Sizes(nodes=num_nodes or 0, features=in_channels, classes=out_channels)
+        self._graph: _Cached | None = None
+        weights = initial_weights(candidate.architecture, self.sizes, None)
+        self._names = tuple(weights)
+        for name, weight in weights.items():
+            *path, leaf = name.split(".")
+            owner: nn.Module = self
+            for part in path:
+                if not hasattr(owner, part):
+                    owner.add_module(part, nn.Module())
+                owner = getattr(owner, part)
+            owner.register_parameter(leaf, nn.Parameter(weight))
+
+    @classmethod
+    def from_yaml(
+        cls, path: str | Path, in_channels: int, out_channels: int, num_nodes: int | None = None
+    ) -> Self:
+        """Build an untrained model from a `best.yaml`, or a hand-written file of that form."""
+        return cls(Candidate.from_yaml(path), in_channels, out_channels, num_nodes)
+
+    def reset_parameters(self) -> None:
+        self.load_state_dict(initial_weights(self.candidate.architecture, self.sizes, None))
+
+    def forward(
+        self,
+        x: Float[Tensor, "nodes features"],
+        edge_index: Int[Tensor, "2 edges"],
+        edge_weight: Float[Tensor, " edges"] | None = None,
+    ) -> Float[Tensor, "nodes classes"]:
+        """Return logits. Edges are made undirected, and no gradient reaches their weights."""
+        if self.candidate.architecture.topology and len(x) != self.sizes.nodes:
+            raise InputError(f"The topology term is for {self.sizes.nodes} nodes, not {len(x)}.")
+        if self._graph is None or not self._graph.matches(x, edge_index, edge_weight):
+            self._graph = _Cached(self, x, edge_index, edge_weight)
+        weights = {name: attrgetter(name)(self)[None] for name in self._names}
+        # The epoch only picks the dropout masks, so torch's own generator can stand in for it.
+        epoch = int(torch.randint(2**62, ())) if self.training else None
+        view = View(self._graph.inputs.with_features(x.to_dense()))
+        return self._graph.pack.logits(weights, view, epoch)[0]
+
+    def __getstate__(self) -> dict[str, object]:
+        return super().__getstate__() | {"_graph": None}
+
+    def __repr__(self) -> str:
+        return (
+            f"GNNFormer({self.sizes.features}, {self.sizes.classes}, {self.candidate.architecture})"
+        )
+
+
+class _Cached:
+    """The matrices of the last graph, which a training loop passes again at every step."""
+
+    def __init__(
+        self, model: GNNFormer, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None
+    ) -> None:
+        self._key = (len(x), x.dtype, x.device, edge_index.device, edge_weight is None)
+        self._edges = [
+            each.detach().clone() for each in (edge_index, edge_weight) if each is not None
+        ]
+        index, *weight = (each.cpu() for each in self._edges)
+        adjacency = undirected(
+            index[0].numpy(), index[1].numpy(), len(x), *(w.float().numpy() for w in weight)
+        )
+        like = torch.empty(0, dtype=x.dtype, device=x.device)
+        self.inputs = Inputs(sparse.csr_array((len(x), 0)), adjacency, like)
+        self.pack = Pack([model.candidate], [0], model.sizes, like)
+
+    def matches(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None) -> bool:
+        if self._key != (len(x), x.dtype, x.device, edge_index.device, edge_weight is None):
+            return False
+        return all(map(torch.equal, self._edges, (edge_index, edge_weight)))  # type: ignore[arg-type]

@@ -1,0 +1,77 @@
+"""Adam for a pack: one fused update for each run of members that share a recipe."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import groupby
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from gnnformer.config import Training
+from gnnformer.members import Members
+from gnnformer.pack import Weights
+
+
+class PackAdam:
+    """Updates `weights`, both moments and, if given, the moving `averages`, all in place.
+
+    It calls the functional Adam, because building a `torch.optim.Optimizer` imports the compiler,
+    which costs each worker seconds.
+    """
+
+    def __init__(
+        self,
+        members: Members,
+        recipes: Sequence[Training],
+        steps: int,
+        weights: Weights,
+        moments: tuple[Weights, Weights],
+        averages: Weights | None,
+    ) -> None:
+        self._steps = steps
+        self._groups = []
+        for recipe, run in groupby(range(len(recipes)), recipes.__getitem__):
+            first, *others = run
+            spans = {}
+            for name in weights:
+                owners = members.having(name).positions
+                start, stop = (bisect_left(owners, at) for at in (first, first + len(others) + 1))
+                if start < stop:
+                    spans[name] = slice(start, stop)
+            tensors = [
+                [whole[name].detach()[span] for name, span in spans.items()] if whole else []
+                for whole in (weights, *moments, averages)
+            ]
+            counters = torch.full((len(spans),), float(steps), device=tensors[0][0].device)
+            self._groups.append((recipe, spans, tensors, list(counters)))
+
+    def step(self, gradients: dict[str, Tensor]) -> None:
+        self._steps += 1
+        for recipe, spans, (weights, means, squares, averages), counters in self._groups:
+            own = [gradients[name].contiguous() for name in spans]
+            if len(self._groups) > 1:
+                own = [whole[span] for whole, span in zip(own, spans.values(), strict=True)]
+            if recipe.l2 and recipe.weight_decay:  # the fused update applies just one of the two
+                torch._foreach_mul_(weights, 1 - recipe.lr * recipe.weight_decay)
+            adam(
+                weights,
+                own,
+                means,
+                squares,
+                [],
+                counters,
+                fused=True,
+                lr=recipe.lr,
+                weight_decay=recipe.l2 or recipe.weight_decay,
+                decoupled_weight_decay=not recipe.l2,
+                beta1=0.9,
+                beta2=0.999,
+                eps=1e-8,
+                amsgrad=False,
+                maximize=False,
+            )
+            if averages:
+                # Corrected as Adam's moments are, so that the random start has no weight.
+                share = (1 - recipe.averaging) / (1 - recipe.averaging**self._steps)
+                torch._foreach_lerp_(averages, weights, share)

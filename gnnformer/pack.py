@@ -1,0 +1,211 @@
+"""GNNFormer for a pack of members at once. A single model is a pack of one.
+
+Activations are [members, nodes, width]. A weight is [owners, inputs, outputs], where its owners
+are the members that have it, in pack order.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor
+
+from gnnformer.config import Architecture, Candidate
+from gnnformer.dropout import Dropout
+from gnnformer.inputs import View
+from gnnformer.layout import Sizes, layout
+from gnnformer.members import Members
+from gnnformer.norms import NORMS
+
+Weights: TypeAlias = Mapping[str, Tensor]
+Hidden: TypeAlias = Float[Tensor, "members rows width"]
+
+
+def initial_weights(
+    architecture: Architecture, sizes: Sizes, generator: torch.Generator | None
+) -> dict[str, Tensor]:
+    """Draw one model's weights, on the CPU so that they are the same for every device."""
+    return {
+        name: torch.empty(shape).uniform_(centre - spread, centre + spread, generator=generator)
+        for name, (shape, centre, spread) in layout(architecture, sizes).items()
+    }
+
+
+class Pack:
+    """The structure of a pack: candidates of one width, which may differ in everything else."""
+
+    def __init__(
+        self, candidates: Sequence[Candidate], seeds: Sequence[int], sizes: Sizes, like: Tensor
+    ) -> None:
+        architectures = [candidate.architecture for candidate in candidates]
+        traits = {each: _traits(each, sizes) for each in set(architectures)}
+        self.members = Members([traits[each] for each in architectures], like.device)
+        self.depth = max(len(each.blocks) for each in architectures)
+        self.propagations = tuple(each.propagation for each in architectures)
+
+        # After the last P no row reads another, so only the wanted rows are computed. A batch norm
+        # reads every row, and keeps them all to the end.
+        last = max("".join(each.blocks).rfind("P") for each in architectures)
+        self.narrows_at = "embed" if last < 0 else f"block{last // 2}.{last % 2}"
+        if any(each.norm == "batch" for each in architectures):
+            self.narrows_at = "head"
+
+        width, recipes = architectures[0].hidden, [each.training for each in candidates]
+        self.dropout = Dropout([each.dropout for each in recipes], seeds, width, like)
+        self.feature_dropout = Dropout([each.feature_dropout for each in recipes], seeds, 64, like)
+
+    def stack(self, own: Sequence[Weights]) -> dict[str, Tensor]:
+        """Join each member's own weights into the pack's."""
+        names = dict.fromkeys(name for weights in own for name in weights)
+        return {
+            name: torch.stack([own[at][name] for at in self.members.having(name).positions])
+            for name in names
+        }
+
+    def unstack(self, weights: Weights) -> list[dict[str, Tensor]]:
+        """Give each member views of its own weights."""
+        own: list[dict[str, Tensor]] = [{} for _ in self.members.positions]
+        for name, stacked in weights.items():
+            for at, view in zip(self.members.having(name).positions, stacked.detach(), strict=True):
+                own[at][name] = view
+        return own
+
+    def logits(
+        self, weights: Weights, view: View, epoch: int | None = None
+    ) -> Float[Tensor, "members rows classes"]:
+        """Run the model for the view's rows. An `epoch` turns dropout on, and picks its masks."""
+        return _Pass(self, weights, view, epoch).run()
+
+
+def _traits(architecture: Architecture, sizes: Sizes) -> set[str]:
+    traits = {*layout(architecture, sizes), architecture.residual}
+    traits |= {"unit_rows"} if architecture.unit_rows else set()
+    for depth, block in enumerate(architecture.blocks):
+        traits |= {f"block{depth}", *(f"block{depth}.{i}.{step}" for i, step in enumerate(block))}
+    return traits
+
+
+class _Pass:
+    """One forward pass. `narrow` turns true at the step that drops the unwanted rows."""
+
+    def __init__(self, pack: Pack, weights: Weights, view: View, epoch: int | None) -> None:
+        self.pack, self.weights, self.view, self.epoch = pack, weights, view, epoch
+        self.narrows_at = pack.narrows_at if view.rows else None
+        self.narrow = self.narrows_at == "embed"
+
+    def run(self) -> Tensor:
+        everyone = self.pack.members
+        h = skip = self.embed(everyone)
+        for depth in range(self.pack.depth):
+            name, was_narrow = f"block{depth}", self.narrow
+            members = everyone.having(name)
+            own = members.take(h)
+            for step in (f"{name}.0", f"{name}.1"):
+                own = self.transform(step, members, self.propagate(step, members, own))
+            if self.narrow != was_narrow:
+                skip = self.view.narrow(skip, everyone)
+                h = h if members.whole else self.view.narrow(h, everyone)
+            own, own_skip = self.residual_and_norm(name, members, own, members.take(skip))
+            h, skip = members.put(h, own), members.put(skip, own_skip)
+        z, _ = self.residual_and_norm("ffn", everyone, self.feed_forward(everyone, h), skip)
+        if self.narrows_at == "head":
+            z, self.narrow = self.view.narrow(z, everyone), True
+        return self.linear("head", self.add_topology(everyone, z))
+
+    def embed(self, members: Members) -> Hidden:
+        """H0 = dropout(ReLU(X W0 + log(1 + degree) w + b))"""
+        view, weights, narrow = self.view, self.weights, self.narrow
+        h = view.features_times(self.drop_features(weights["embed.weight"]), members, narrow)
+        unit = members.having("unit_rows")
+        h = unit.apply(
+            lambda h: h * view.column("unit", view.inputs.inverse_lengths, unit, narrow), h
+        )
+        if with_degree := members.having("embed.degree"):
+            degrees = view.column("degree", lambda: view.inputs.log_degrees, with_degree, narrow)
+            h = with_degree.apply(lambda h: h.addcmul(degrees, weights["embed.degree"]), h)
+        return self.drop("embed", members, h + weights["embed.bias"]).relu_()
+
+    def propagate(self, step: str, block: Members, h: Tensor) -> Tensor:
+        """P(H) = M H for the member's matrix M, or g * H + g' * (M H) with learned gates."""
+        members = block.having(f"{step}.P")
+        if not members:
+            return h
+        gated = members.having(f"{step}.gates")
+        self.narrow |= step == self.narrows_at
+        spread = self.view.matrix(self.pack.propagations, members, self.narrow) @ members.take(h)
+        if step == self.narrows_at and (gated or not members.whole):
+            h = self.view.narrow(h, block)
+        if gated:
+            own, neighbours = self.weights[f"{step}.gates"].split(1, dim=1)
+            spread = gated.apply(
+                lambda s, h: (s * neighbours).addcmul(h, own), spread, members.take(h)
+            )
+        return members.put(h, spread)
+
+    def transform(self, step: str, block: Members, h: Hidden) -> Hidden:
+        """T(H) = dropout(ReLU(H W + b))"""
+        members = block.having(f"{step}.T")
+        return members.apply(lambda h: self.drop(step, members, self.linear(step, h)).relu_(), h)
+
+    def feed_forward(self, members: Members, h: Hidden) -> Hidden:
+        """dropout((Swish(H W1) * (H W2)) W3)"""
+        gate, value, out = (self.weights[f"ffn.{name}.weight"] for name in ("gate", "value", "out"))
+        return self.drop("ffn", members, (F.silu(h.bmm(gate)) * h.bmm(value)).bmm(out))
+
+    def residual_and_norm(
+        self, name: str, members: Members, update: Hidden, skip: Hidden
+    ) -> tuple[Hidden, Hidden]:
+        """H = norm(a S + (1 - a) F), or norm(S + F) if additive. Returns H and the next S.
+
+        S stays H0 for `initial`, becomes H for `previous`, and the sum itself for `additive`.
+        """
+        mixing, additive = members.having(f"{name}.mix"), members.having("additive")
+        h = mixing.apply(lambda f, s: f.lerp(s, self.weights[f"{name}.mix"]), update, skip)
+        h = additive.apply(torch.add, h, skip)
+        skip = additive.apply(lambda _, total: total, skip, h)
+        for kind, norm in NORMS.items():
+            prefix = f"{name}.{kind}_norm"
+            if normed := members.having(f"{prefix}.weight"):
+                scale, shift = self.weights[f"{prefix}.weight"], self.weights[f"{prefix}.bias"]
+                h = normed.put(h, norm(normed.take(h), scale, shift))
+        return h, members.having("previous").apply(lambda _, h: h, skip, h)
+
+    def add_topology(self, everyone: Members, z: Hidden) -> Hidden:
+        """(1 - g) Z + g A W4"""
+        members = everyone.having("topology.weight")
+        if not members:
+            return z
+        term = self.view.matrix("adjacency", members, self.narrow) @ self.weights["topology.weight"]
+        return members.apply(lambda z: z.lerp(term, self.weights["topology.mix"]), z)
+
+    def linear(self, name: str, h: Tensor) -> Tensor:
+        return torch.baddbmm(self.weights[f"{name}.bias"], h, self.weights[f"{name}.weight"])
+
+    def drop(self, place: str, members: Members, h: Hidden) -> Hidden:
+        """Apply dropout in place."""
+        dropout, view = self.pack.dropout, self.view
+        if self.epoch is None or not dropout.active:
+            return h
+        keys = view.keep(
+            ("dropout", members.positions, self.narrow),
+            lambda: dropout.keys(
+                members.positions, view.nodes(members, self.narrow), view.inputs.num_nodes
+            ),
+        )
+        return h.mul_(dropout.mask(keys, self.epoch, place))
+
+    def drop_features(self, weight: Tensor) -> Tensor:
+        """Drop whole input features, by masking their rows of W0."""
+        dropout, features = self.pack.feature_dropout, weight.shape[1]
+        if self.epoch is None or not dropout.active:
+            return weight
+        rows = -(-features // 64)
+        keys = self.view.keep(
+            "feature dropout",
+            lambda: dropout.keys(
+                self.pack.members.positions, torch.arange(rows, device=weight.device)[None], rows
+            ),
+        )
+        return weight * dropout.mask(keys, self.epoch, "features").flatten(1)[:, :features, None]

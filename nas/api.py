@@ -1,0 +1,108 @@
+"""The commands, as Python functions. Their options are the commands', with `_` for `-`."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from gnnformer.config import Candidate
+from nas.retraining import train_candidate
+from nas.run import Run
+from nas.screen import Screen
+from nas.session import Sitting
+from nas.settings import Evaluation, Resources, Settings
+from nas.workers.ray_session import ray_is_running
+from search_spaces import SpaceFunction
+
+
+def run_search(
+    graph: Any,
+    budget: int = Settings.model_fields["budget"].default,
+    *,
+    space: str | Path | SpaceFunction = Settings.model_fields["space"].default,
+    label: str | None = None,
+    out: str | Path | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    no_ray: bool = False,
+    progress: bool = False,
+    **settings: Any,
+) -> Run:
+    """Search for a graph's best architecture.
+
+    It trains on the Ray that you have started, which it leaves running, and else in this process.
+
+    Args:
+        graph: A data set's name, a graph file, a `GraphSource`, a PyG `Data` or a networkx graph.
+        budget: How many distinct candidates to try.
+        space: "wide", "paper", a YAML file, or a function from an Optuna trial to a `Candidate`.
+        label: The node attribute to predict, for a graph file or a networkx graph.
+        out: A new run folder. By default one is made under `runs/`.
+        progress: Show what the command shows.
+        **settings: `time_limit`, `sampler`, `max_parameters`, `splits`, `num_splits`, `max_epochs`,
+            `metric` and `seed`.
+
+    Raises:
+        gnnformer.InputError: For a mistake in the graph or the settings.
+    """
+    name, function = ("function", space) if callable(space) else (str(space), None)
+    parsed = Settings.parse(settings | {"budget": budget, "space": name})
+    sitting = _sitting(progress, device, workers, no_ray)
+    return sitting.search(graph, parsed, Path(out) if out else None, function, label)
+
+
+def resume_search(
+    path: str | Path,
+    graph: Any = None,
+    *,
+    space: SpaceFunction | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    no_ray: bool = False,
+    progress: bool = False,
+    **settings: Any,
+) -> Run:
+    """Go on with a search, or extend it with a larger `budget` or a new `time_limit`.
+
+    Pass `graph` and `space` again if they were objects, since the run could not store those.
+    """
+    sitting = _sitting(progress, device, workers, no_ray)
+    return sitting.resume(Path(path), Settings.parse(settings), graph, space)
+
+
+def run_training(
+    candidate: Candidate | str | Path,
+    graph: Any,
+    *,
+    refit: bool = False,
+    label: str | None = None,
+    out: str | Path | None = None,
+    device: str = "auto",
+    progress: bool = False,
+    **settings: Any,
+) -> Run:
+    """Train one candidate, or the one in a YAML file, on each split of a graph.
+
+    Args:
+        refit: Train on every labelled node, for deployment. There is then no test score.
+        **settings: `splits`, `num_splits`, `max_epochs`, `metric` and `seed`.
+    """
+    return train_candidate(
+        candidate if isinstance(candidate, Candidate) else Candidate.from_yaml(candidate),
+        graph,
+        Evaluation.parse(settings),
+        device=device,
+        refit=refit,
+        out=Path(out) if out else None,
+        screen=Screen(quiet=not progress),
+        label=label,
+    )
+
+
+def _sitting(progress: bool, device: str, workers: int | None, no_ray: bool) -> Sitting:
+    on_ray = ray_is_running() and not no_ray
+    return Sitting(
+        place="running ray" if on_ray else "threads",
+        resources=Resources.parse({"device": device, "workers": workers, "no_ray": no_ray}),
+        screen=Screen(quiet=not progress),
+        started=time.time(),
+    )

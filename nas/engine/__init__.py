@@ -1,0 +1,1 @@
+"""The search itself: what to train next, and which candidates go on."""

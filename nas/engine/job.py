@@ -1,0 +1,45 @@
+"""What a worker is asked to train, and what it sends back."""
+
+from dataclasses import dataclass, field
+
+from nas.folder.records import Proposal, Result, Rung
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """A batch of candidates, complete in itself, so that any worker can run it again.
+
+    Attributes:
+        name: The name of its record.
+        bars: The score needed to pass each rung, from the batches that this one follows.
+        deadline: The time, as `time.time()`, by which it must end.
+        time_share: How much of the time left it may use.
+        essential: Whether it must yield a model, even past the deadline.
+    """
+
+    name: str
+    proposals: tuple[Proposal, ...]
+    rungs: tuple[Rung, ...]
+    seed: int
+    bars: tuple[float, ...] = ()
+    keep_models: bool = False
+    keep_curves: bool = False
+    deadline: float = float("inf")
+    time_share: float = 1.0
+    essential: bool = False
+
+    @property
+    def title(self) -> str:
+        """Say what it trains, as in `search-000003 TP PT-TT +7`."""
+        stacks = [proposal.candidate.architecture.name for proposal in self.proposals]
+        more = [f"+{len(stacks) - 3}"] if len(stacks) > 3 else []
+        return " ".join([self.name, *stacks[:3], *more])
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`models` holds a safetensors file for each finalist's key and split."""
+
+    name: str
+    results: tuple[Result, ...]
+    models: dict[tuple[str, int], bytes] = field(default_factory=dict, repr=False)

@@ -1,0 +1,61 @@
+"""The link between what decides on jobs and the workers that run them."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+
+from nas.engine.job import Job, Outcome
+from nas.folder.records import Batch
+from nas.folder.store import Store
+
+
+class Schedule(ABC):
+    """Workers `take` a job whenever one is `ready`, and `record` its outcome, until `finished`."""
+
+    def __init__(self, store: Store, started: float) -> None:
+        self.store = store
+        self.finished = False
+        self._born = started - store.seconds
+        self._jobs = self.jobs()
+        self._next: Job | None = None
+
+    @abstractmethod
+    def jobs(self) -> Iterator[Job | None]:
+        """Yield each job, and None while waiting. End when all are recorded."""
+
+    def widen(self, window: int) -> None:  # noqa: B027
+        """Hear that there are now workers enough for `window` jobs at once."""
+
+    @property
+    def ready(self) -> bool:
+        if self._next is None:
+            try:
+                self._next = next(self._jobs)
+            except StopIteration:
+                self.finished = True
+        return self._next is not None
+
+    def take(self) -> Job:
+        assert self.ready and self._next is not None
+        job, self._next = self._next, None
+        return job
+
+    @property
+    def age(self) -> float:
+        """The seconds spent on the run, over all its resumptions."""
+        return time.time() - self._born
+
+    def record(self, outcome: Outcome) -> None:
+        if outcome.name not in self.store.batches:  # a job can run twice if its worker is lost
+            batch = Batch(results=outcome.results, seconds=self.age)
+            self.store.add(outcome.name, batch, outcome.models)
+
+    def complete(self, jobs: Sequence[Job]) -> Iterator[Job | None]:
+        """Yield the jobs that are not yet recorded, and wait for them all."""
+        yield from (job for job in jobs if job.name not in self.store.batches)
+        yield from self.wait(job.name for job in jobs)
+
+    def wait(self, names: Iterable[str]) -> Iterator[None]:
+        for name in names:
+            while name not in self.store.batches:
+                yield None

@@ -1,0 +1,105 @@
+"""Describing a new run, and checking that a resumed one still has its graph."""
+
+import hashlib
+import platform
+import re
+import time
+from collections.abc import Sequence
+from importlib.metadata import PackageNotFoundError, version
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gnnformer.errors import InputError
+from gnnformer.graph import Graph, Split
+from gnnformer.homophily import graph_facts
+from gnnformer.task import Task
+from nas.folder.records import Manifest
+
+_PACKAGES = ("gnnformer-nas", "torch", "torch-geometric", "ray", "optuna", "numpy", "scipy")
+
+
+def describe_run(graph: Graph, splits: Sequence[Split], task: Task, **fields: Any) -> Manifest:
+    return Manifest(
+        name=graph.name,
+        classes=graph.classes,
+        sizes=task.sizes,
+        facts=graph_facts(graph),
+        fingerprint=fingerprint(graph, splits),
+        encoding=graph.encoding,
+        num_splits=len(splits),
+        metric=task.metric,
+        positive=task.positive,
+        versions={"python": platform.python_version()} | {p: _version(p) for p in _PACKAGES},
+        **fields,
+    )
+
+
+def fingerprint(graph: Graph, splits: Sequence[Split]) -> dict[str, str]:
+    return {
+        "node ids": _digest(_text(graph.ids.tolist())),
+        "features": _digest(*_arrays(graph.features)),
+        "edges": _digest(*_arrays(graph.adjacency)),
+        "labels": _digest(graph.labels, _text(graph.classes)),
+        "splits": _digest(*(part for s in splits for part in (s.train, s.val, s.test))),
+    }
+
+
+def require_same_graph(manifest: Manifest, graph: Graph, splits: Sequence[Split]) -> None:
+    now, facts = fingerprint(graph, splits), graph_facts(graph)
+    if changed := [part for part, digest in manifest.fingerprint.items() if now[part] != digest]:
+        counts = [
+            f"{name}: {before:,} then, {facts[name]:,} now"
+            for name, before in manifest.facts.items()
+            if isinstance(before, int) and before != facts[name]
+        ]
+        raise InputError(
+            f"The graph has changed since the run began. These differ: {', '.join(changed)}"
+            + (f" ({'; '.join(counts)})" if counts else "")
+            + ". Restore the data, or start a new search."
+        )
+
+
+def new_folder(graph_name: str) -> Path:
+    """Claim a fresh folder under `runs/`, even if another search starts in the same second."""
+    stem = re.sub(r"[^\w-]+", "-", graph_name).strip("-")[:60] or "graph"
+    stem += time.strftime("-%Y%m%d-%H%M%S")
+    for number in count(1):
+        path = Path("runs", stem if number == 1 else f"{stem}-{number}")
+        try:
+            path.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        break
+    return path
+
+
+def _arrays(matrix: Any) -> list[np.ndarray]:
+    if isinstance(matrix, np.ndarray):
+        return [matrix]
+    return [
+        matrix.indptr.astype(np.int64),
+        matrix.indices.astype(np.int32, copy=False),
+        matrix.data,
+    ]
+
+
+def _text(names: Sequence[str]) -> np.ndarray:
+    return np.frombuffer("\0".join(names).encode(), np.uint8)
+
+
+def _digest(*arrays: np.ndarray) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(repr(array.shape).encode())
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:16]
+
+
+def _version(package: str) -> str:
+    try:
+        return version(package)
+    except PackageNotFoundError:  # a checkout that was never installed
+        return "unknown"

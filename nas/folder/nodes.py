@@ -1,0 +1,57 @@
+"""`nodes.parquet`: each node's id, label and role in every split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gnnformer.errors import InputError
+from gnnformer.graph import UNLABELLED, Graph, Split
+from nas.folder.files import write_atomically
+from nas.folder.records import FORMAT
+
+NODES = "nodes.parquet"
+ROLES = ("train", "validation", "test", "unlabelled", "unused")
+TRAIN, VALIDATION, TEST, NO_LABEL, UNUSED = range(len(ROLES))
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """The nodes of the graph that a run trained on.
+
+    Attributes:
+        neighbours: One neighbour of each node, or -1: enough to recognise the graph again.
+        roles: [splits, nodes], holding positions in `ROLES`.
+    """
+
+    ids: np.ndarray
+    labels: np.ndarray
+    neighbours: np.ndarray
+    roles: np.ndarray
+
+
+def write_nodes(path: Path, graph: Graph, splits: Sequence[Split]) -> None:
+    starts, neighbours = graph.adjacency.indptr, np.full(graph.num_nodes, -1)
+    linked = np.diff(starts) > 0
+    neighbours[linked] = graph.adjacency.indices[starts[:-1][linked]]
+    ids = pa.array(graph.ids, pa.large_string())
+    columns = {"id": ids, "label": graph.labels, "neighbour": neighbours}
+    for number, split in enumerate(splits):
+        roles = np.where(graph.labels == UNLABELLED, NO_LABEL, UNUSED).astype(np.int8)
+        roles[split.train], roles[split.val], roles[split.test] = TRAIN, VALIDATION, TEST
+        columns[f"split{number}"] = roles
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table(columns, metadata={"format": str(FORMAT)}), sink)
+    write_atomically(path, sink.getvalue().to_pybytes())
+
+
+def read_nodes(path: Path) -> Nodes:
+    try:
+        table = pq.ParquetFile(path).read()
+    except (OSError, pa.ArrowException):
+        raise InputError(f"{path} is missing or damaged. Resuming the run restores it.") from None
+    ids, labels, neighbours, *roles = (column.to_numpy() for column in table.columns)
+    return Nodes(ids, labels.copy(), neighbours, np.stack(roles))

@@ -1,0 +1,135 @@
+"""What a run stores. Every other file in its folder is made from these records."""
+
+from statistics import fmean
+from typing import Any, Literal
+
+from gnnformer.config import Candidate
+from gnnformer.data.source import GraphSource
+from gnnformer.layout import Sizes
+from gnnformer.record import Record
+from nas.settings import Resources, Settings
+
+FORMAT = 1
+
+
+class Rung(Record):
+    """A fidelity: the first `splits` splits, for `epochs` epochs, or to the end if None."""
+
+    splits: int
+    epochs: int | None = None
+
+
+class Proposal(Record):
+    """A candidate, with the values and distributions, in Optuna's JSON, that it was drawn from."""
+
+    candidate: Candidate
+    params: dict[str, Any] = {}
+    distributions: dict[str, str] = {}
+
+
+class SplitScore(Record):
+    """A member's best validation score, its loss and its epoch."""
+
+    val: float
+    loss: float
+    best_epoch: int
+
+
+class Result(Proposal):
+    """How far a candidate came.
+
+    Attributes:
+        key: The candidate's key, which names its weights.
+        state: `complete` and `cut` candidates reached the last rung, where a time limit may cut
+            them short. They are the finalists.
+        rung_scores: The mean validation score at each rung that it reached.
+        splits: The scores at the last of those rungs.
+        epochs: The most that it trained on any split. `model_epochs` sums them.
+        curve: The best score up to each epoch, kept for pilots.
+    """
+
+    key: str
+    state: Literal["complete", "cut", "pruned", "failed"]
+    rung_scores: tuple[float, ...] = ()
+    splits: tuple[SplitScore, ...] = ()
+    epochs: int = 0
+    model_epochs: int = 0
+    failure: str | None = None
+    curve: tuple[float, ...] = ()
+
+    @property
+    def is_finalist(self) -> bool:
+        return self.state in ("complete", "cut")
+
+    @property
+    def val(self) -> float | None:
+        return self.rung_scores[-1] if self.splits else None
+
+    @property
+    def standing(self) -> tuple[Any, ...]:
+        """A key that sorts the best first: by fidelity, then validation score, then loss."""
+        if not self.splits:
+            return (2, self.key)
+        fidelity = len(self.splits) if self.is_finalist else len(self.rung_scores)
+        loss = fmean(split.loss for split in self.splits)
+        return (not self.is_finalist, -fidelity, -self.rung_scores[-1], loss, self.key)
+
+
+class Batch(Record):
+    """One finished job. `seconds` is the run's age when it was recorded."""
+
+    format: int = FORMAT
+    results: tuple[Result, ...]
+    seconds: float = 0
+
+
+class Plan(Record):
+    """What is settled when the workers are known, and then holds for every resumption.
+
+    Attributes:
+        member_bytes: The most memory that one model may need.
+        windows: Pairs (first batch, W): from that batch on, batch k follows from the batches up
+            to k - W. A later pair widens the window for nodes that join.
+    """
+
+    batch_size: int
+    threads: int
+    member_bytes: int
+    windows: tuple[tuple[int, int], ...]
+
+    def window(self, batch: int) -> int:
+        return max(width for first, width in self.windows if first <= batch)
+
+
+class Manifest(Record):
+    """`run.json`: what was asked for, of which graph, and with which software.
+
+    Attributes:
+        space: The table of choices, or None for a space function.
+        facts: The graph's counts and homophily.
+        fingerprint: A digest of each part of the graph.
+        threshold: For a refit, which has no validation nodes, the one chosen before it.
+        seconds: The time spent up to the last export.
+    """
+
+    format: int = FORMAT
+    kind: Literal["search", "train", "refit"] = "search"
+    settings: Settings
+    resources: Resources
+    source: GraphSource | None
+    space: dict[str, Any] | None
+    name: str
+    classes: tuple[str, ...]
+    sizes: Sizes
+    facts: dict[str, int | float | None]
+    fingerprint: dict[str, str]
+    encoding: dict[str, Any]
+    protocol: Literal["given", "sealed"]
+    num_splits: int
+    metric: str
+    positive: int
+    versions: dict[str, str]
+    plan: Plan | None = None
+    rungs: tuple[Rung, ...] | None = None
+    threshold: float | None = None
+    seconds: float = 0

@@ -1,0 +1,61 @@
+"""An architecture, drawn from the features on the left to the classes on the right."""
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
+
+from gnnformer.config import Architecture
+from nas.reporting.style import BLUE, GREY, INK, ORANGE
+
+_FILLS = {"P": (BLUE, "white"), "T": (ORANGE, INK)}
+_PLAIN = ("#eeeeee", INK)
+_GAP, _HEIGHT, _CELL, _BOX = 0.42, 0.6, 0.42, 1.15
+
+
+def draw_architecture(architecture: Architecture) -> Axes:
+    stages = [["embed"], *map(list, architecture.blocks), ["SwishGLU"]]
+    stages += [["+ A W4"]] * architecture.topology + [["head"]]
+    widths = [_CELL * len(stage) if stage[0] in _FILLS else _BOX for stage in stages]
+    total = sum(widths) + _GAP * (len(stages) - 1)
+    span = max(total + 0.4, 12)
+    axes = Figure((span * 0.8, 2.3 * 0.8)).add_axes((0, 0, 1, 1))
+    axes.set(xlim=((total - span) / 2, (total + span) / 2), ylim=(-0.95, 1.35))
+    axes.set_axis_off()
+
+    left, ends = 0.0, []
+    for stage, width in zip(stages, widths, strict=True):
+        for position, label in enumerate(stage):
+            _box(axes, left + position * width / len(stage), width / len(stage), label)
+        if ends:
+            _arrow(axes, (ends[-1], 0), (left, 0), INK, 0)
+        ends.append(left + width)
+        left += width + _GAP
+
+    # Each block, and the feed-forward network, ends by adding its residual and normalising.
+    for stage in range(1, len(architecture.blocks) + 2):
+        start = ends[0 if architecture.residual == "initial" else stage - 1] + _GAP / 3
+        end = ends[stage] + _GAP / 3
+        height = 0.6 + 0.6 * (end - start) / total
+        _arrow(axes, (start, 0.05), (end, 0.05), GREY, -2 * height / (end - start))
+    norm = "no norm" if architecture.norm == "none" else f"{architecture.norm} norm"
+    facts = [f"P propagates ({architecture.propagation})"] * architecture.propagates
+    facts += ["T transforms"] * ("T" in architecture.name)
+    facts += [f"arcs are {architecture.residual} residuals", norm, f"width {architecture.hidden}"]
+    axes.text(total / 2, -0.7, "  ·  ".join(facts), ha="center", va="center", color="#555555")
+    return axes
+
+
+def _box(axes: Axes, left: float, width: float, label: str) -> None:
+    fill, ink = _FILLS.get(label, _PLAIN)
+    shape = "round,pad=0,rounding_size=0.06"
+    axes.add_patch(FancyBboxPatch((left, -_HEIGHT / 2), width, _HEIGHT, shape, fc=fill, ec="white"))
+    axes.text(left + width / 2, 0, label, ha="center", va="center", color=ink, fontsize=10.5)
+
+
+def _arrow(
+    axes: Axes, start: tuple[float, float], end: tuple[float, float], colour: str, bend: float
+) -> None:
+    style = {"arrowstyle": "-|>", "mutation_scale": 9, "shrinkA": 0, "shrinkB": 0}
+    axes.add_artist(
+        FancyArrowPatch(start, end, connectionstyle=f"arc3,rad={bend}", color=colour, **style)
+    )  # type: ignore[arg-type]

@@ -1,0 +1,60 @@
+"""`report.html`: one file that opens offline."""
+
+import base64
+
+import jinja2
+import yaml
+
+from nas import wording
+from nas.folder.store import Store
+from nas.reporting import plots
+from nas.reporting.diagram import draw_architecture
+from nas.reporting.importance import choice_importance
+from nas.reporting.style import styled, to_svg
+from nas.results.export import Findings
+
+_LEADERBOARD_ROWS, _STACK_ROWS = 500, 12
+
+
+def report_files(store: Store, findings: Findings) -> dict[str, str]:
+    """The page and each of its plots, by path within the run folder."""
+    summary, best = findings.summary, store.finalists[0].candidate
+    stacks = findings.architectures.head(_STACK_ROWS)
+    stacks = stacks.sort_values("shared_val", ascending=False, kind="stable")
+    retrained, importance = stacks.dropna(subset="shared_val"), choice_importance(store.results)
+    homophily = summary["graph"]["adjusted_homophily"]
+    with styled():  # type: ignore[attr-defined]
+        drawn = {"architecture": draw_architecture(best.architecture)}
+        if summary["candidates"] > 1:
+            drawn["progress"] = plots.plot_progress(store)
+            drawn["cost"] = plots.plot_cost(findings.leaderboard, summary["metric"])
+        if len(importance):
+            drawn["choices"] = plots.plot_importance(importance)
+        if len(retrained):
+            drawn["stacks"] = plots.plot_stacks(retrained, summary["metric"])
+        if homophily is not None:
+            drawn["homophily"] = plots.plot_homophily(homophily)
+        pictures = {name: to_svg(axes) for name, axes in drawn.items()}
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("nas.reporting", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"percent": wording.percent, "duration": wording.duration}
+    page = templates.get_template("report.html.jinja").render(
+        summary=summary,
+        manifest=store.manifest,
+        graph_line=wording.graph_line(summary["dataset"], summary["graph"]),
+        protocol_line=wording.protocol_line(summary),
+        scores=wording.score_rows(summary),
+        recipe=yaml.safe_dump(
+            best.model_dump(mode="json"), sort_keys=False, default_flow_style=None
+        ),
+        leaderboard=findings.leaderboard.head(_LEADERBOARD_ROWS).to_dict("records"),
+        stacks=stacks.to_dict("records"),
+        pictures={name: base64.b64encode(svg.encode()).decode() for name, svg in pictures.items()},
+    )
+    return {f"plots/{name}.svg": svg for name, svg in pictures.items()} | {"report.html": page}

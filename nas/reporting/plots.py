@@ -1,0 +1,110 @@
+"""The report's plots. Scores in them are validation scores."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+
+from nas.folder.store import Store, is_search
+from nas.reporting.style import BLUE, GREY, INK, ORANGE, RED, legend_above, new_axes
+
+# The adjusted homophily of some public graphs, as `python -m nas.describe` measures it.
+_LANDMARKS = {
+    "texas": -0.294,
+    "wisconsin": -0.173,
+    "actor": 0.003,
+    "tolokers": 0.093,
+    "citeseer": 0.671,
+    "cora": 0.771,
+    "physics": 0.872,
+}
+
+
+def plot_progress(store: Store) -> Axes:
+    batches = sorted(
+        (b for name, b in store.batches.items() if is_search(name)), key=lambda b: b.seconds
+    )
+    points = [
+        (b.seconds, 100 * r.val, r.is_finalist)
+        for b in batches
+        for r in b.results
+        if r.val is not None
+    ]
+    seconds, scores, finalist = map(np.array, zip(*points, strict=True))
+    axes = new_axes()
+    axes.plot(seconds[~finalist], scores[~finalist], "x", ms=3.5, color=GREY, label="pruned early")
+    axes.plot(seconds[finalist], scores[finalist], "o", ms=5, color=BLUE, label="finished")
+    best = np.maximum.accumulate(scores[finalist])
+    axes.step(
+        [*seconds[finalist], seconds[-1]],
+        [*best, best[-1]],
+        where="post",
+        color=RED,
+        label="best so far",
+    )
+    axes.set(xlabel="seconds since the start", ylabel=f"validation {store.manifest.metric}, %")
+    legend_above(axes)
+    return axes
+
+
+def plot_cost(board: pd.DataFrame, metric: str) -> Axes:
+    finished, front = board[board["state"].isin(["complete", "cut"])], board[board["pareto"]]
+    axes = new_axes()
+    axes.plot(
+        finished["multiply_adds"], 100 * finished["val"], "o", ms=5, color=BLUE, label="finished"
+    )
+    axes.plot(
+        front["multiply_adds"],
+        100 * front["val"],
+        "D-",
+        drawstyle="steps-pre",
+        ms=7,
+        mfc="none",
+        color=RED,
+        label="Pareto front",
+    )
+    axes.xaxis.set_major_formatter(EngFormatter())
+    axes.xaxis.set_major_locator(MaxNLocator(6))
+    axes.set(xlabel="multiply-adds to predict every node", ylabel=f"validation {metric}, %")
+    legend_above(axes)
+    return axes
+
+
+def plot_importance(importance: pd.DataFrame) -> Axes:
+    shown = importance.head(10)
+    axes = new_axes(left=1.3)
+    bars = axes.barh(shown["choice"], shown["share"], color=BLUE)
+    axes.bar_label(bars, [f"best: {value}" for value in shown["best"]], padding=4, color="#555555")
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.set(xlabel="variance in rank explained", xlim=(0, 1.6 * max(shown["share"].max(), 0.05)))
+    axes.invert_yaxis()
+    return axes
+
+
+def plot_stacks(stacks: pd.DataFrame, metric: str) -> Axes:
+    axes = new_axes(left=1.3)
+    rows = range(len(stacks))
+    axes.plot(100 * stacks["shared_val"], rows, "s", ms=7, color=ORANGE, label="shared recipe")
+    names = [
+        name if len(name) <= 14 else f"{name[:8]}… ({name.count('-') + 1})"
+        for name in stacks["blocks"]
+    ]
+    axes.set_yticks(rows, names)
+    axes.set(xlabel=f"validation {metric} with a shared recipe, %", ylim=(len(stacks) - 0.5, -0.5))
+    axes.grid(axis="y", color="#e5e5e5")
+    return axes
+
+
+def plot_homophily(adjusted: float) -> Axes:
+    axes = new_axes(height=1.7, left=0.15, width=9.6)
+    axes.plot(list(_LANDMARKS.values()), [0] * len(_LANDMARKS), "o", color=GREY)
+    for name, value in _LANDMARKS.items():
+        axes.text(value, -0.4, name, ha="center", va="top", color="#555555")
+    axes.plot([adjusted], [0.45], "v", ms=10, color=RED)
+    axes.text(adjusted, 0.9, f"this graph, {adjusted:.2f}", ha="center", color=INK)
+    axes.set(xlim=(min(-0.45, adjusted - 0.15), 1.1), ylim=(-1.1, 1.1), yticks=[])
+    axes.set_xlabel(
+        "adjusted homophily: below 0, neighbours differ more than by chance; at 1, they always agree"
+    )
+    axes.spines["left"].set_visible(False)
+    return axes

@@ -1,0 +1,105 @@
+"""Predictions for every node of a run's own graph, or of that graph as it has since become."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from gnnformer.errors import InputError
+from gnnformer.graph import Graph
+from gnnformer.inputs import Inputs, View
+from gnnformer.pack import Pack
+from gnnformer.task import fastest_form
+from nas.folder.files import write_atomically
+from nas.folder.models import read_weights
+from nas.folder.nodes import NO_LABEL, NODES, ROLES, Nodes, read_nodes
+from nas.folder.store import Store
+from nas.results.ensemble import Ensemble
+
+_HEADER = b"id,prediction,probability"
+_FORMULA = r"\s*[=+\-@\t\r]"
+_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+
+
+def predict(store: Store, graph: Graph | None, single: bool, split: int) -> pd.DataFrame:
+    nodes = read_nodes(store.path / NODES)
+    ensemble = Ensemble.of_finalists(store, nodes, single)
+    if not 0 <= split < len(ensemble.files):
+        raise InputError(f"There is no split {split}: the run has 0 to {len(ensemble.files) - 1}.")
+    if graph is None:
+        ids, roles, outputs = nodes.ids, nodes.roles[split], ensemble.outputs
+    else:
+        known = _match(store, nodes, graph)
+        ids, roles = graph.ids, np.where(known >= 0, nodes.roles[split][known], NO_LABEL)
+        outputs = ensemble.run(_Rerun(store, graph, known))
+    combined = ensemble.combine(outputs, roles, split)
+    chosen = ensemble.tilt(combined, ensemble.threshold(split)).argmax(1).numpy()
+    probabilities, classes = combined.exp().numpy(), store.manifest.classes
+    return pd.DataFrame(
+        {
+            "id": ids,
+            "prediction": np.array(classes, dtype=object)[chosen],
+            "probability": probabilities[np.arange(len(ids)), chosen],
+            **{f"probability_{name}": probabilities[:, i] for i, name in enumerate(classes)},
+            "role": np.array(ROLES, dtype=object)[roles],
+        }
+    )
+
+
+def _match(store: Store, nodes: Nodes, graph: Graph) -> np.ndarray:
+    """Find each node's position in the run's graph, or -1. Refuse a graph that is another one."""
+    refusal = f"{graph.name} is not the graph that this run trained on ({store.manifest.name})"
+    cure = "To use the architecture on another graph, run `python -m nas.train best.yaml`."
+    if graph.num_features != (features := store.manifest.sizes.features):
+        raise InputError(f"{refusal}: it has {graph.num_features} features, not {features}. {cure}")
+    known = pd.Index(nodes.ids).get_indexer(graph.ids)
+    now = np.full(len(nodes.ids) + 1, -1)  # the spare place answers for "no neighbour"
+    now[known[known >= 0]] = np.flatnonzero(known >= 0)
+    if (found := int((known >= 0).sum())) < len(nodes.ids) / 2:
+        raise InputError(f"{refusal}: it has {found:,} of its {len(nodes.ids):,} node ids. {cure}")
+    # Ids such as 0, 1, 2 match in any two graphs, so the edges must agree too.
+    sources, targets = now[:-1], now[nodes.neighbours]
+    both = (sources >= 0) & (targets >= 0)
+    if both.any() and np.mean(graph.adjacency[sources[both], targets[both]] != 0) < 0.5:
+        raise InputError(f"{refusal}: its ids match, but most of its edges do not. {cure}")
+    return known
+
+
+class _Rerun:
+    """Runs stored weights on a changed graph. A new node's row of W4 is zero."""
+
+    def __init__(self, store: Store, graph: Graph, known: np.ndarray) -> None:
+        self._store, self._known = store, torch.from_numpy(known)
+        self._inputs = Inputs(fastest_form(graph.features), graph.adjacency, torch.empty(0))
+        self._candidates = {result.key: result.candidate for result in store.finalists}
+
+    @torch.no_grad()
+    def __call__(self, file: Path) -> Tensor:
+        weights, candidate = read_weights(file), self._candidates[file.stem.split("-")[0]]
+        if (rows := weights.get("topology.weight")) is not None:
+            weights["topology.weight"] = rows[self._known] * (self._known >= 0)[:, None]
+        pack = Pack([candidate], [0], self._store.manifest.sizes, self._inputs.like)
+        return pack.logits(pack.stack([weights]), View(self._inputs))[0].log_softmax(-1)
+
+
+def require_replaceable(path: Path) -> None:
+    """Predictions replace earlier predictions, and never another file."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give --out a file, such as predictions.csv.")
+    if path.exists():
+        with path.open("rb") as file:
+            if file.read(len(_HEADER)) not in (_HEADER, b""):
+                raise InputError(f"{path} exists and holds no predictions. Choose another --out.")
+
+
+def write_predictions(table: pd.DataFrame, path: Path) -> None:
+    """Write a CSV file in which a spreadsheet finds no formula: such cells get a leading quote."""
+    require_replaceable(path)
+    table = table.copy()
+    for column in ("id", "prediction"):
+        text = table[column].astype(str)
+        formula = text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER)
+        table[column] = text.mask(formula, "'" + text)
+    write_atomically(path, table.to_csv(index=False, float_format="%.6g", lineterminator="\n"))

@@ -1,0 +1,143 @@
+"""Training one given candidate, into a run folder like a search's."""
+
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from gnnformer.config import Candidate
+from gnnformer.data.load import load_graph
+from gnnformer.errors import InputError
+from gnnformer.graph import UNLABELLED, Graph, Split
+from gnnformer.layout import training_bytes
+from gnnformer.splits import choose_splits
+from gnnformer.task import Task
+from nas.engine.job import Job, Outcome
+from nas.engine.schedule import Schedule
+from nas.folder.manifest import describe_run, new_folder
+from nas.folder.nodes import NODES, read_nodes, write_nodes
+from nas.folder.records import Manifest, Proposal, Result, Rung
+from nas.folder.store import Store, locked, require_free, search_batch
+from nas.results.ensemble import Ensemble
+from nas.results.export import require_finalist
+from nas.run import Run
+from nas.screen import Screen
+from nas.session import stored_source
+from nas.settings import Evaluation, Resources, Settings
+from nas.workers.hardware import Crew
+from nas.workers.pool import local_crew
+from nas.workers.threads import run_on_threads
+
+
+def train_candidate(
+    candidate: Candidate,
+    source: Any,
+    evaluation: Evaluation,
+    *,
+    device: str,
+    refit: bool,
+    out: Path | None,
+    screen: Screen,
+    label: str | None = None,
+) -> Run:
+    if out:
+        require_free(out)
+    if evaluation.max_epochs:
+        candidate = candidate.replace(max_epochs=evaluation.max_epochs)
+    graph = load_graph(source, label=label)
+    protocol, splits = choose_splits(
+        graph, evaluation.splits, evaluation.num_splits, evaluation.seed
+    )
+    task = Task.of(graph, splits, evaluation.metric)
+    resources = Resources.parse({"device": device, "workers": 1, "no_ray": True})
+    crew = local_crew(resources, task, 1, None)
+    if (needed := training_bytes(candidate.architecture, task.sizes)) > crew.memory:
+        raise InputError(
+            f"This model needs about {needed / 2**30:.1f} GiB on this graph, and "
+            f"{crew.memory / 2**30:.1f} GiB is free. Use fewer blocks or a smaller `hidden`."
+        )
+    manifest = describe_run(
+        graph,
+        splits,
+        task,
+        kind="train",
+        protocol=protocol,
+        settings=Settings(**dict(evaluation), budget=1),
+        resources=resources,
+        source=stored_source(source, label),
+        space=None,
+    )
+    screen.graph(graph, manifest)
+    screen.say(f"Training {candidate.architecture.name} on {len(splits)} {protocol} splits")
+    validated = None
+    if refit:
+        with tempfile.TemporaryDirectory() as scratch:
+            tuned = _train(Path(scratch), manifest, candidate, graph, splits, crew)
+            candidate, manifest = _plan_refit(tuned)
+            (validated,) = tuned.finalists
+        nobody = np.empty(0, np.int64)
+        everyone = Split(train=np.flatnonzero(graph.labels != UNLABELLED), val=nobody, test=nobody)
+        splits = (everyone,) * len(splits)
+        screen.say(f"Refitting on every labelled node for {candidate.training.max_epochs} epochs")
+    path = out or new_folder(graph.name)
+    with locked(path):
+        run = Run(_train(path, manifest, candidate, graph, splits, crew, validated))
+        run.export()
+    screen.results(run)
+    return run
+
+
+def _plan_refit(tuned: Store) -> tuple[Candidate, Manifest]:
+    """Without validation nodes, the epochs and the threshold come from training with them."""
+    (result,) = tuned.finalists
+    epochs = round(median(split.best_epoch for split in result.splits))
+    threshold = Ensemble.of_finalists(tuned, read_nodes(tuned.path / NODES)).threshold(0)
+    manifest = tuned.manifest.model_copy(update={"kind": "refit", "threshold": threshold})
+    return result.candidate.replace(max_epochs=epochs), manifest
+
+
+def _train(
+    path: Path,
+    manifest: Manifest,
+    candidate: Candidate,
+    graph: Graph,
+    splits: Sequence[Split],
+    crew: Crew,
+    validated: Result | None = None,
+) -> Store:
+    store = Store.create(path, manifest)
+    write_nodes(path / NODES, graph, splits)
+    job = Job(
+        name=search_batch(0),
+        proposals=(Proposal(candidate=candidate),),
+        rungs=(Rung(splits=len(splits)),),
+        seed=manifest.settings.seed,
+        keep_models=True,
+    )
+    task = Task.of(graph, splits, manifest.metric)
+    run_on_threads(_OneJob(store, job, validated), task, crew, lambda: False)
+    require_finalist(store)
+    return store
+
+
+class _OneJob(Schedule):
+    """A refit has no validation nodes, so it is recorded with the scores of the `validated` run."""
+
+    def __init__(self, store: Store, job: Job, validated: Result | None) -> None:
+        super().__init__(store, time.time())
+        self._job, self._validated = job, validated
+
+    def jobs(self) -> Iterator[Job | None]:
+        yield from self.complete([self._job])
+
+    def record(self, outcome: Outcome) -> None:
+        (result,) = outcome.results
+        if self._validated and result.is_finalist:
+            scores = {"splits": self._validated.splits, "rung_scores": self._validated.rung_scores}
+            outcome = replace(outcome, results=(result.model_copy(update=scores),))
+        super().record(outcome)

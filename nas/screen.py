@@ -1,0 +1,119 @@
+"""What a command shows while it works, and when it is done."""
+
+import time
+from typing import TYPE_CHECKING, Any, Self
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from nas.wording import duration, graph_line, percent, protocol_line, score_rows
+
+if TYPE_CHECKING:
+    from gnnformer.graph import Graph
+    from nas.folder.records import Manifest, Result
+    from nas.run import Run
+
+_TABLE_ROWS = 10
+_SECONDS_BETWEEN_LINES = 5
+
+
+class Screen:
+    """A live bar on a terminal, and plain lines elsewhere. Nothing it prints is read as markup."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        self._console = Console(quiet=quiet, markup=False, highlight=False, emoji=False)
+        if not self._console.is_terminal:
+            self._console.width = 120
+        self._bar: Progress | None = None
+        self._first: tuple[float, int] | None = None
+        self._last_line = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            self._bar.stop()
+        self._bar = None
+
+    def say(self, text: str = "") -> None:
+        self._console.print("".join(c if c.isprintable() else "?" for c in text), soft_wrap=True)
+
+    def graph(self, graph: "Graph", manifest: "Manifest") -> None:
+        self.say(graph_line(manifest.name, manifest.facts))
+        for note in graph.notes:
+            self.say(f"  {note}")
+
+    def progress(self, done: int, total: int, best: "Result | None", deadline: float) -> None:
+        now = time.time()
+        self._first = began, done_before = self._first or (now, done)
+        status = "training the first candidates"
+        if best:
+            status = f"best {percent(best.val)} {best.candidate.architecture.name}"
+        if done > done_before:
+            left = min((now - began) * (total - done) / (done - done_before), deadline - now)
+            status += f", {duration(max(left, 0))} left"
+        if self._console.is_terminal:
+            self._live().update(
+                self._live().task_ids[0], completed=done, total=total, status=status
+            )
+        elif done > done_before and (
+            done == total or now > self._last_line + _SECONDS_BETWEEN_LINES
+        ):
+            self._last_line = now
+            self.say(f"{done}/{total} candidates, {status}")
+
+    def _live(self) -> Progress:
+        if self._bar is None:
+            status = TextColumn("{task.fields[status]}", markup=False)
+            columns = (BarColumn(24), MofNCompleteColumn(), TimeElapsedColumn(), status)
+            self._bar = Progress(
+                *columns, console=self._console, transient=True, refresh_per_second=2
+            )
+            self._bar.add_task("", status="")
+            self._bar.start()
+        return self._bar
+
+    def results(self, run: "Run") -> None:
+        summary = run.summary
+        if len(run.leaderboard) > 1:
+            rows = [
+                (
+                    row["rank"],
+                    row["blocks"],
+                    percent(row["val"]),
+                    row["propagation"] if "P" in row["blocks"] else "",
+                    row["epochs"],
+                    f"{row['parameters']:,}",
+                    row["state"],
+                )
+                for row in run.leaderboard.head(_TABLE_ROWS).to_dict("records")
+            ]
+            self._table(
+                (">rank", "blocks", ">validation", "P", ">epochs", ">parameters", "state"), rows
+            )
+        if rows := score_rows(summary):
+            self._table(("", ">test", ">spread", ">95 % interval"), rows)
+            self.say(protocol_line(summary))
+        else:
+            self.say()
+            self.say(
+                f"Validation {summary['metric']} {percent(summary['best']['val'])} %. There is no test score."
+            )
+        self.say()
+        self.say(
+            f"Results are in {run.path}: best.yaml, leaderboard.csv, summary.json, report.html"
+        )
+
+    def _table(self, headings: tuple[str, ...], rows: list[Any]) -> None:
+        """A heading that starts with `>` is aligned to the right."""
+        table = Table(box=None, pad_edge=False)
+        for heading in headings:
+            table.add_column(
+                heading.lstrip(">"), justify="right" if ">" in heading else "left", overflow="fold"
+            )
+        for row in rows:
+            table.add_row(*map(str, row))
+        self.say()
+        self._console.print(table)

@@ -1,0 +1,56 @@
+"""`python -m nas.search`"""
+
+import os
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from gnnformer.data.source import GraphSource
+from gnnformer.errors import InputError
+from nas.cli import amend_source, require_graph, run_command
+from nas.settings import Resources, Settings
+
+
+def search(
+    source: GraphSource,
+    settings: Settings,
+    resources: Resources,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="A new run folder. Default: one under runs/.")
+    ] = None,
+    resume: Annotated[
+        Path | None, Option(metavar="RUN", help="Go on with a run, or extend its --budget.")
+    ] = None,
+) -> None:
+    """Search for the stack of P and T blocks that classifies a graph's nodes best."""
+    started = time.time()
+    from nas.folder.store import read_manifest
+    from nas.screen import Screen
+    from nas.session import Sitting
+
+    if resume is None:
+        require_graph(source)
+    elif out:
+        raise InputError("--resume goes on in the run's own folder, so it takes no --out.")
+    else:
+        before = read_manifest(resume).resources.model_dump()
+        before["no_ray"] &= not resources.address
+        resources = Resources.parse(before | resources.model_dump(exclude_unset=True))
+    if not resources.no_ray and not resources.address:
+        resources = resources.model_copy(update={"address": os.environ.get("RAY_ADDRESS") or None})
+    sitting = Sitting(
+        place="threads" if resources.no_ray else "cluster" if resources.address else "own ray",
+        resources=resources,
+        screen=Screen(),
+        started=started,
+    )
+    if resume is None:
+        sitting.search(source, settings, out)
+    else:
+        sitting.resume(resume, settings, amend_source(read_manifest(resume).source, source))
+
+
+if __name__ == "__main__":
+    run_command(search)

@@ -1,0 +1,193 @@
+"""One sitting of a search: from a graph and settings, or from a run folder, to its exports."""
+
+import math
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gnnformer.data.load import load_graph
+from gnnformer.data.source import GraphSource
+from gnnformer.errors import InputError
+from gnnformer.graph import Graph, Split
+from gnnformer.splits import choose_splits
+from gnnformer.task import Task
+from nas.engine.controller import Controller
+from nas.folder.files import WriteError
+from nas.folder.manifest import describe_run, new_folder, require_same_graph
+from nas.folder.nodes import NODES, write_nodes
+from nas.folder.store import Store, locked, read_manifest, require_free
+from nas.screen import Screen
+from nas.settings import Resources, Settings
+from nas.workers.hardware import Crew
+from nas.workers.pool import Place, local_crew, open_pool
+from nas.workers.signals import StopRequest
+from search_spaces import Space, SpaceFunction, load_space
+
+if TYPE_CHECKING:
+    from nas.run import Run
+
+_MAY_CHANGE = {"budget", "time_limit"}
+_SHORTEST_RAY_LIMIT = 30  # seconds; starting and stopping Ray would take most of a shorter limit
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped the search. Its message says how to go on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sitting:
+    """`started` is when the command or the call began, which a time limit counts from."""
+
+    place: Place
+    resources: Resources
+    screen: Screen
+    started: float
+
+    def search(
+        self,
+        source: Any,
+        settings: Settings,
+        out: Path | None,
+        space: SpaceFunction | None = None,
+        label: str | None = None,
+    ) -> "Run":
+        if out:
+            require_free(out)
+        space = space or load_space(settings.space)
+        graph = load_graph(source, label=label)
+        protocol, splits = choose_splits(graph, settings.splits, settings.num_splits, settings.seed)
+        task = Task.of(graph, splits, settings.metric)
+        crew = self._crew(task, settings.budget, None)
+        manifest = describe_run(
+            graph,
+            splits,
+            task,
+            protocol=protocol,
+            settings=settings,
+            resources=self.resources.model_copy(update={"address": None}),
+            source=stored_source(source, label),
+            space=space.to_data() if isinstance(space, Space) else None,
+        )
+        path = out or new_folder(graph.name)
+        with locked(path):
+            return self._drive(Store.create(path, manifest), graph, splits, task, space, crew)
+
+    def resume(
+        self, path: Path, changes: Settings, source: Any = None, space: SpaceFunction | None = None
+    ) -> "Run":
+        """Go on with a run. Only the fields that were set in `changes` count."""
+        read_manifest(path)  # before the lock leaves a file in a folder that is no run
+        with locked(path):
+            store = Store.open(path)
+            manifest, settings = store.manifest, _resumed_settings(store, changes)
+            if manifest.space is not None:
+                space = Space(**manifest.space)
+            if space is None or (source is None and manifest.source is None):
+                raise InputError(
+                    f"{path} was started from Python, with a graph or a space that is in no file. "
+                    "Pass it again to nas.resume_search."
+                )
+            graph = load_graph(manifest.source if source is None else source)
+            _, splits = choose_splits(graph, manifest.protocol, manifest.num_splits, settings.seed)
+            require_same_graph(manifest, graph, splits)
+            task = Task.of(graph, splits, manifest.metric)
+            crew = self._crew(task, settings.budget, manifest.plan and manifest.plan.threads)
+            store.update(settings=settings, source=stored_source(source) or manifest.source)
+            return self._drive(store, graph, splits, task, space, crew)
+
+    def _crew(self, task: Task, budget: int, threads: int | None) -> Crew | None:
+        if self.place in ("threads", "own ray"):
+            return local_crew(self.resources, task, budget, threads)
+        return None
+
+    def _drive(
+        self,
+        store: Store,
+        graph: Graph,
+        splits: tuple[Split, ...],
+        task: Task,
+        space: SpaceFunction,
+        crew: Crew | None,
+    ) -> "Run":
+        resume = f"Go on with: python -m nas.search --resume {shlex.quote(str(store.path))}"
+        self.screen.graph(graph, store.manifest)
+        with StopRequest() as stop:
+            try:
+                write_nodes(store.path / NODES, graph, splits)
+                age = self._train(store, task, space, crew, stop)
+                store.update(seconds=age)
+                if stop() and not store.finalists:
+                    raise Interrupted(f"Stopped before any candidate had finished. {resume}")
+                from nas.run import Run
+
+                run = Run(store)
+                run.export()
+            except WriteError as error:
+                raise InputError(f"{error} Finished work is safe. {resume}") from None
+            except SystemExit:  # Ray's own answer to SIGTERM while it starts
+                raise Interrupted(f"Stopped. {resume}") from None
+        self.screen.results(run)
+        if stop():
+            raise Interrupted(f"Stopped after {len(store.results)} candidates. {resume}")
+        return run
+
+    def _train(
+        self, store: Store, task: Task, space: SpaceFunction, crew: Crew | None, stop: StopRequest
+    ) -> float:
+        """Run the search's jobs, and return the run's age."""
+        place, limit = self.place, store.manifest.settings.time_limit or math.inf
+        if place == "own ray" and limit < _SHORTEST_RAY_LIMIT:
+            place = "threads"
+        # Kept back for stopping the workers, scoring and the report.
+        reserve = 3 + 0.02 * min(limit, 600) + 2e-5 * task.sizes.nodes
+        controller = Controller(
+            store,
+            space,
+            len(task.folds[0].val.nodes),
+            self.screen,
+            started=self.started,
+            deadline=self.started + limit - min(reserve, limit / 2),
+        )
+        plan = store.manifest.plan
+        with open_pool(place, self.resources, task, crew, plan and plan.threads) as pool:
+            stop.listen()
+            store.update(plan=plan or pool.crew.plan(task.sizes))
+            where = "in this process" if place == "threads" else "on Ray"
+            self.screen.say(f"Training {where}: {pool.crew}")
+            if pool.dashboard:
+                self.screen.say(f"Ray dashboard: {pool.dashboard} (token: `ray get-auth-token`)")
+            with self.screen:
+                pool.run(controller, stop)
+        return controller.age
+
+
+def stored_source(source: Any, label: str | None = None) -> GraphSource | None:
+    """Where to read the graph again, or None for one that was passed in memory."""
+    if isinstance(source, str | Path):
+        source = GraphSource.parse({"dataset": str(source)} | ({"label": label} if label else {}))
+    return source.resolved() if isinstance(source, GraphSource) else None
+
+
+def _resumed_settings(store: Store, changes: Settings) -> Settings:
+    manifest, typed = store.manifest, changes.model_dump(exclude_unset=True)
+    if manifest.kind != "search":
+        raise InputError(f"{store.path} trained one architecture. Only a search can be resumed.")
+    before = manifest.settings.model_dump() | {
+        "splits": manifest.protocol,
+        "num_splits": manifest.num_splits,
+        "metric": manifest.metric,
+    }
+    if "space" in typed:
+        same = load_space(typed["space"]).to_data() == manifest.space
+        before["space"] = typed["space"] if same else f"another table ({before['space']})"
+    differing = [
+        f"--{name.replace('_', '-')} was {before[name]}, not {value}"
+        for name, value in typed.items()
+        if value != before[name] and name not in _MAY_CHANGE
+    ]
+    if typed.get("budget", math.inf) < before["budget"]:
+        differing.append(f"--budget was {before['budget']}, and can only grow")
+    if differing:
+        raise InputError(f"A resumed run keeps its settings: {'; '.join(differing)}.")
+    return manifest.settings.model_copy(update={k: typed[k] for k in _MAY_CHANGE & typed.keys()})

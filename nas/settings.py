@@ -1,0 +1,99 @@
+"""What a user can set. Each described field is also a command-line option."""
+
+import re
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from gnnformer.record import Record
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_PART = r"(\d+\.?\d*|\.\d+)\s*(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?)\s*"
+
+
+class Evaluation(Record):
+    """How a model is trained and scored."""
+
+    splits: Literal["given", "sealed"] | None = Field(
+        default=None,
+        title="given|sealed",
+        description="The graph's own splits, or new ones around a sealed test set. "
+        "Default: given, where there are any.",
+    )
+    num_splits: int | None = Field(
+        default=None,
+        ge=1,
+        le=1000,
+        title="N",
+        description="Default: all given splits, or up to 10 sealed ones.",
+    )
+    max_epochs: int | None = Field(
+        default=None, ge=1, title="N", description="Replaces each candidate's limit on epochs."
+    )
+    metric: Literal["accuracy", "roc-auc", "macro-f1", "average-precision"] | None = Field(
+        default=None,
+        title="NAME",
+        description="accuracy, roc-auc, macro-f1 or average-precision. Default: the benchmark's, "
+        "else roc-auc for two classes, else accuracy.",
+    )
+    seed: int = Field(default=0, ge=0, title="N", description="Seeds everything that is random.")
+
+    @field_validator("metric", mode="before")
+    @classmethod
+    def _read_metric(cls, name: Any) -> Any:
+        return re.sub("[_ ]", "-", name.lower()) if isinstance(name, str) else name
+
+
+class Scope(Record):
+    """What a search tries, and for how long."""
+
+    budget: int = Field(
+        default=200, ge=1, le=1_000_000, title="N", description="Distinct candidates to try."
+    )
+    time_limit: float | None = Field(
+        default=None, gt=0, title="TIME", description="End within this time: 90s, 10m, 1h30m."
+    )
+    space: str = Field(default="wide", title="NAME|FILE", description="wide, paper or a YAML file.")
+    sampler: Literal["tpe", "random"] = Field(
+        default="tpe", title="tpe|random", description="How Optuna proposes candidates."
+    )
+    max_parameters: int | None = Field(
+        default=None, ge=1, title="N", description="Try no candidate with more parameters."
+    )
+
+    @field_validator("time_limit", mode="before")
+    @classmethod
+    def _read_duration(cls, text: Any) -> Any:
+        if not isinstance(text, str) or re.fullmatch(r"[\d.]+", text):
+            return text
+        if not re.fullmatch(f"({_PART})+", text.lower().strip()):
+            raise ValueError(f"The time limit {text!r} is not a time such as 90s, 10m or 1h30m")
+        return sum(float(n) * _SECONDS[unit[0]] for n, unit in re.findall(_PART, text.lower()))
+
+
+class Settings(Evaluation, Scope):
+    """All that decides a search's result."""
+
+
+class Resources(Record):
+    """Where a search runs."""
+
+    device: Literal["auto", "cpu", "cuda"] = Field(
+        default="auto", title="auto|cpu|cuda", description="auto takes a GPU if there is one."
+    )
+    workers: int | None = Field(
+        default=None,
+        ge=1,
+        title="N",
+        description="Batches trained at once. Default: one per GPU or core, as memory allows.",
+    )
+    address: str | None = Field(
+        default=None, title="RAY", description="Run on this Ray cluster. Default: RAY_ADDRESS."
+    )
+    no_ray: bool = Field(default=False, description="Train in this process, without Ray.")
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if self.address and self.no_ray:
+            raise ValueError("--address and --no-ray exclude each other")
+        return self

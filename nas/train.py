@@ -1,0 +1,38 @@
+"""`python -m nas.train`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from gnnformer.config import Candidate
+from gnnformer.data.source import GraphSource
+from nas.cli import require_graph, run_command
+from nas.settings import Evaluation
+
+
+def train(
+    architecture: Annotated[Path, Argument(metavar="YAML", help="A best.yaml, or your own.")],
+    source: GraphSource,
+    evaluation: Evaluation,
+    refit: Annotated[
+        bool, Option("--refit", help="Train on every labelled node, and report no test score.")
+    ] = False,
+    device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to train.")] = "auto",
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="A new run folder. Default: one under runs/.")
+    ] = None,
+) -> None:
+    """Train one architecture on a graph, and leave a run that nas.predict accepts."""
+    candidate = Candidate.from_yaml(architecture)
+    require_graph(source)
+    from nas.retraining import train_candidate
+    from nas.screen import Screen
+
+    train_candidate(
+        candidate, source, evaluation, device=device, refit=refit, out=out, screen=Screen()
+    )
+
+
+if __name__ == "__main__":
+    run_command(train)

@@ -1,0 +1,55 @@
+"""Sentences and figures that the screen and the report share."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+_MODELS = {
+    "best": "best candidate",
+    "ensemble": "ensemble",
+    "features_only": "features only",
+    "majority": "majority class",
+}
+
+
+def percent(score: float | None) -> str:
+    return "" if score is None or math.isnan(score) else f"{100 * score:.1f}"
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+
+
+def graph_line(name: str, facts: Mapping[str, Any]) -> str:
+    counts = [f"{facts[key]:,} {key}" for key in ("nodes", "edges", "features", "classes")]
+    if facts["labelled"] < facts["nodes"]:
+        counts.append(f"{facts['labelled']:,} labelled")
+    if facts["adjusted_homophily"] is not None:
+        counts.append(f"adjusted homophily {facts['adjusted_homophily']:.2f}")
+    return f"{name}: {', '.join(counts)}"
+
+
+def protocol_line(summary: Mapping[str, Any]) -> str:
+    splits = f"{summary['num_splits']} {summary['splits']} split{'s' * (summary['num_splits'] > 1)}"
+    return (
+        f"Test {summary['metric']} in percent, on {splits}. The spread is over splits, "
+        "the interval a bootstrap over test nodes."
+    )
+
+
+def score_rows(summary: Mapping[str, Any]) -> list[tuple[str, str, str, str]]:
+    """Each model's name, test score, spread and interval."""
+    return [
+        (
+            name,
+            percent(score["test"]),
+            percent(score["test_std"]) if summary["num_splits"] > 1 else "",
+            " to ".join(map(percent, score["test_interval"] or ())),
+        )
+        for key, name in _MODELS.items()
+        if (score := summary[key]) and score["test"] is not None
+        if key != "ensemble" or summary["candidates"] > 1 or summary["splits"] == "sealed"
+    ]

@@ -1,0 +1,1 @@
+"""Where jobs train: in this process, or on Ray."""

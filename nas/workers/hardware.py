@@ -1,0 +1,133 @@
+"""How many workers a machine or a cluster gets, and what each may use."""
+
+import math
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from gnnformer.config import Architecture
+from gnnformer.errors import InputError
+from gnnformer.layout import Sizes, count_parameters, training_bytes
+from nas.folder.records import Plan
+from nas.settings import Resources
+
+_BATCH_SIZES = {"cpu": 9, "cuda": 45}
+_GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")  # NVIDIA, WSL, AMD
+_THREADED_NODES = 20_000
+_PROCESS_BYTES = 400 * 2**20  # a worker with torch loaded
+_SMALLEST, _TYPICAL = Architecture(blocks=("TP",)), Architecture(blocks=("TP",) * 4)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Machine:
+    """One node. `memory` is what is free for training, and `gpu_memory` is per GPU, if known."""
+
+    cores: int
+    gpus: int = 0
+    memory: int
+    gpu_memory: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crew:
+    """`count` workers, each with a GPU or `threads` cores, and `memory` bytes for its models."""
+
+    device: str
+    count: int
+    threads: int
+    memory: int
+
+    @property
+    def window(self) -> int:
+        """Batches in flight: enough that a slow one leaves no worker idle."""
+        return self.count if self.device == "cuda" else max(4, math.ceil(1.5 * self.count))
+
+    def plan(self, sizes: Sizes) -> Plan:
+        return Plan(
+            batch_size=_BATCH_SIZES[self.device],
+            threads=self.threads,
+            member_bytes=self.memory - _paused_bytes(sizes),
+            windows=((0, self.window),),
+        )
+
+    def __str__(self) -> str:
+        each = (
+            "a GPU" if self.device == "cuda" else f"{self.threads} core{'s' * (self.threads > 1)}"
+        )
+        return (
+            f"{self.count} worker{'s' * (self.count > 1)} with {each}{' each' * (self.count > 1)}"
+        )
+
+
+def this_machine(gpus: bool) -> Machine:
+    from joblib import cpu_count  # it heeds affinity and container limits
+
+    machine = {"cores": cpu_count(), "memory": _free_memory()}
+    # Asking torch takes seconds, which a machine without a GPU driver can skip.
+    if gpus and (sys.platform != "linux" or any(Path(file).exists() for file in _GPU_DRIVERS)):
+        import torch
+
+        if count := torch.cuda.device_count() if torch.cuda.is_available() else 0:
+            cards = [torch.cuda.get_device_properties(i).total_memory for i in range(count)]
+            machine |= {"gpus": count, "gpu_memory": min(cards)}
+    return Machine(**machine)
+
+
+def form_crew(
+    machines: list[Machine],
+    resources: Resources,
+    sizes: Sizes,
+    *,
+    budget: int | None = None,
+    threads: int | None = None,
+) -> Crew:
+    """Share the machines out.
+
+    Args:
+        budget: If given, keeps the default number of CPU workers to a quarter of the batches.
+            With every batch in flight at once, the sampler would have nothing to learn from.
+        threads: Those of the run being resumed, since they affect rounding.
+    """
+    gpus, cores = sum(each.gpus for each in machines), sum(each.cores for each in machines)
+    if resources.device == "cuda" and not gpus:
+        raise InputError("--device cuda was asked for, but no GPU is available. Use --device cpu.")
+    if not cores:
+        raise InputError("The Ray cluster has no CPUs. Start its workers first.")
+    needed = training_bytes(_TYPICAL, sizes) + _paused_bytes(sizes)
+    if gpus and resources.device != "cpu":
+        memory = min(each.gpu_memory or each.memory // each.gpus for each in machines if each.gpus)
+        crew = Crew(
+            device="cuda", count=min(gpus, resources.workers or gpus), threads=1, memory=memory
+        )
+    else:
+        machines = [each for each in machines if each.cores]
+        seats = [max(1, min(m.cores, m.memory // (needed + _PROCESS_BYTES))) for m in machines]
+        useful = max(2, budget // (4 * _BATCH_SIZES["cpu"])) if budget else cores
+        count = min(cores, resources.workers or min(sum(seats), useful))
+        # On a small graph more threads gain little, and one thread rounds alike on every machine.
+        share = min(cores // count, *(each.cores for each in machines))
+        threads = min(threads or (share if sizes.nodes >= _THREADED_NODES else 1), share)
+        memory = min(m.memory // min(count, math.ceil(m.cores * count / cores)) for m in machines)
+        crew = Crew(device="cpu", count=count, threads=threads, memory=memory - _PROCESS_BYTES)
+    if (least := training_bytes(_SMALLEST, sizes) + _paused_bytes(sizes)) > crew.memory:
+        cure = "fewer --workers" if crew.count > 1 else "a machine with more memory"
+        raise InputError(
+            f"This graph needs about {least / 2**30:.1f} GiB per worker for the smallest model, and "
+            f"{max(crew.memory, 0) / 2**30:.1f} GiB is free. Use {cure}, or a smaller graph."
+        )
+    return crew
+
+
+def _paused_bytes(sizes: Sizes) -> int:
+    """The weights and optimiser state of the candidates that wait at a rung."""
+    return 4 * 5 * 3 * count_parameters(_TYPICAL, sizes)
+
+
+def _free_memory() -> int:
+    free = psutil.virtual_memory().available
+    limit = Path("/sys/fs/cgroup/memory.max")  # a container's or a batch job's
+    if limit.exists() and (text := limit.read_text().strip()).isdigit():
+        free = min(free, int(text) - psutil.Process().memory_info().rss)
+    return int(free)

@@ -1,0 +1,110 @@
+"""Starting a Ray that stays on loopback, or joining a cluster. Ray is imported only within."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib import import_module
+
+from gnnformer.errors import InputError
+from nas.workers.hardware import Machine
+
+_DEAD_PROXY = "http://127.0.0.1:9"
+
+# Left alone, Ray listens on the machine's network address, and its dashboard asks three clouds'
+# metadata services where it runs, even with usage statistics off. The first variable binds it to
+# loopback, and the proxies send those requests nowhere. They must be set before Ray is imported.
+LOOPBACK = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    **dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), _DEAD_PROXY),
+    **dict.fromkeys(("no_proxy", "NO_PROXY"), "127.0.0.1,localhost,::1"),
+}
+
+
+def ray_is_running() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
+@contextmanager
+def local_ray(
+    cores: int, while_starting: Callable[[], None] = lambda: None
+) -> Iterator[str | None]:
+    """Start a Ray of our own, and yield its dashboard's address."""
+    if "ray" in sys.modules:
+        raise RuntimeError("Ray was imported before its loopback settings were made.")
+    with environment(LOOPBACK):
+        import_module("ray")
+        while_starting()
+        with _connected(address="local", num_cpus=cores, include_dashboard=True) as dashboard:
+            yield dashboard
+
+
+@contextmanager
+def cluster_ray(address: str) -> Iterator[str | None]:
+    """Join a running cluster, and yield its dashboard's address."""
+    if "://" in address or address == "local":
+        raise InputError(
+            f"The Ray address {address!r} is not a head node's. Run on a machine of the cluster "
+            "with HOST:PORT or 'auto', or submit the command with `ray job submit`."
+        )
+    with _connected(address=address) as dashboard:
+        yield dashboard
+
+
+@contextmanager
+def _connected(**options: object) -> Iterator[str | None]:
+    import ray
+
+    try:
+        with quiet_ray():
+            try:
+                context = ray.init(log_to_driver=False, configure_logging=False, **options)  # type: ignore[arg-type]
+            except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+                raise InputError(f"Cannot use Ray at {options['address']}: {error}") from None
+        yield context.dashboard_url and f"http://{context.dashboard_url}"
+    finally:
+        ray.shutdown()
+
+
+def cluster_machines() -> list[Machine]:
+    import ray
+
+    offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    return [
+        Machine(
+            cores=int(each.get("CPU", 0)),
+            gpus=int(each.get("GPU", 0)),
+            memory=int(each.get("memory", 0)),
+        )
+        for each in offers
+    ]
+
+
+@contextmanager
+def quiet_ray() -> Iterator[None]:
+    logger = logging.getLogger("ray")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module=r"ray\.")
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+@contextmanager
+def environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

@@ -1,0 +1,43 @@
+"""Workers as threads of this process. torch frees the interpreter lock while it computes."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from itertools import count
+
+import torch
+
+from gnnformer.task import Task
+from gnnformer.training import Trainer
+from nas.engine.halving import run_job
+from nas.engine.job import Job, Outcome
+from nas.engine.schedule import Schedule
+from nas.workers.hardware import Crew
+
+
+def run_on_threads(
+    schedule: Schedule, task: Task, crew: Crew, stopping: Callable[[], bool]
+) -> None:
+    """Run the schedule to its end, or until `stopping` says so."""
+    own, numbers, cancelled = threading.local(), count(), threading.Event()
+
+    def work(job: Job) -> Outcome:
+        if not hasattr(own, "trainer"):
+            torch.set_num_threads(crew.threads)
+            own.trainer = Trainer(task, f"cuda:{next(numbers)}" if crew.device == "cuda" else "cpu")
+        return run_job(own.trainer, job, cancelled.is_set)
+
+    threads_before = torch.get_num_threads()
+    running: set[Future[Outcome]] = set()
+    pool = ThreadPoolExecutor(crew.count)
+    try:
+        while not schedule.finished and not stopping():
+            while len(running) < crew.count and schedule.ready:
+                running.add(pool.submit(work, schedule.take()))
+            done, running = wait(running, timeout=0.1, return_when=FIRST_COMPLETED)
+            for future in done:
+                schedule.record(future.result())
+    finally:
+        cancelled.set()
+        pool.shutdown()
+        torch.set_num_threads(threads_before)

@@ -1,0 +1,112 @@
+"""A space written as a table of choices, so that a run can store it and a file can change it."""
+
+from collections.abc import Callable
+from typing import Any, Self, TypeAlias
+
+from optuna.trial import BaseTrial
+from pydantic import model_validator
+
+from gnnformer.config import MAX_DEPTH, Architecture, Candidate, Training
+from gnnformer.errors import InputError, unknown
+from gnnformer.record import Record
+
+SpaceFunction: TypeAlias = Callable[[Any], Candidate]
+
+_FIELDS = Architecture.model_fields | Training.model_fields
+_WHOLE = {"depth", *(name for name, field in _FIELDS.items() if field.annotation is int)}
+
+
+class Range(Record):
+    """Numbers from `low` to `high`, both included."""
+
+    low: float
+    high: float
+    log: bool = False
+    step: float | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.low > self.high:
+            raise ValueError(f"low is {self.low:g}, above high, {self.high:g}")
+        if self.log and (self.low <= 0 or self.step is not None):
+            raise ValueError("a log range needs low above 0, and takes no step")
+        if self.step is not None and self.step <= 0:
+            raise ValueError("step must be above 0")
+        return self
+
+
+class Space:
+    """Call it with a trial to get a candidate.
+
+    Each keyword is a field of `Architecture` or `Training`, with one value, a list of values or a
+    `Range`. A field that is left out keeps the paper's value. The stack is `depth` blocks, each
+    one of `blocks`, unless `stacks` lists whole sequences such as "TP-PT".
+    """
+
+    def __init__(self, **choices: Any) -> None:
+        self.choices = {name: _check(name, choice) for name, choice in choices.items()}
+        if "stacks" not in choices and not {"depth", "blocks"} <= choices.keys():
+            raise InputError("A space needs depth and blocks, or stacks.")
+
+    def __call__(self, trial: BaseTrial) -> Candidate:
+        if "stacks" in self.choices:
+            blocks = self._draw(trial, "stacks", "stack")
+        else:
+            depth = self._draw(trial, "depth", "depth")
+            blocks = [self._draw(trial, "blocks", f"block{i}") for i in range(depth)]
+        names = [name for name in self.choices if name not in ("depth", "blocks", "stacks")]
+        return Candidate.of(
+            blocks=blocks, **{name: self._draw(trial, name, name) for name in names}
+        )
+
+    def replace(self, **choices: Any) -> "Space":
+        """The same space with some choices narrowed, changed or added."""
+        return Space(**self.choices | choices)
+
+    def to_data(self) -> dict[str, Any]:
+        """The table as plain data, which `Space(**data)` reads back."""
+        return {
+            name: choice.model_dump(exclude_defaults=True) if isinstance(choice, Range) else choice
+            for name, choice in self.choices.items()
+        }
+
+    def _draw(self, trial: BaseTrial, name: str, parameter: str) -> Any:
+        choice = self.choices[name]
+        if not isinstance(choice, Range):
+            return trial.suggest_categorical(parameter, choice) if len(choice) > 1 else choice[0]
+        low, high = choice.low, choice.high
+        if name in _WHOLE:
+            step = int(choice.step or 1)
+            return trial.suggest_int(parameter, int(low), int(high), step=step, log=choice.log)
+        value = trial.suggest_float(parameter, low, high, step=choice.step, log=choice.log)
+        # Finer differences mean nothing to training, and would make `best.yaml` hard to read.
+        return min(max(float(f"{value:.{10 if choice.step else 3}g}"), low), high)
+
+
+def _check(name: str, choice: Any) -> Range | list[Any]:
+    """Try every value now, so that a mistake shows before the search and not within it."""
+    if name not in (names := ["depth", "stacks", *_FIELDS]):
+        raise unknown("choice", name, names)
+    if isinstance(choice, dict | Range):
+        choice = Range.parse(choice, name)
+        if name not in _WHOLE and getattr(_FIELDS.get(name), "annotation", None) is not float:
+            raise InputError(f"{name} is not a number, so it takes a value or a list, not a range.")
+        if name in _WHOLE and (choice.step or 1) % 1:
+            raise InputError(f"{name} is a whole number, so its step cannot be {choice.step}.")
+        for end in (choice.low, choice.high):
+            _check_value(name, end)
+        return choice
+    values = choice if isinstance(choice, list | tuple) else [choice]
+    if not values:
+        raise InputError(f"{name} has no values to choose from.")
+    return list(dict.fromkeys(_check_value(name, value) for value in values))
+
+
+def _check_value(name: str, value: Any) -> Any:
+    if name == "depth":
+        if value not in range(1, MAX_DEPTH + 1):
+            raise InputError(f"depth must be a whole number from 1 to {MAX_DEPTH}.")
+        return int(value)
+    if name in ("blocks", "stacks"):
+        return Candidate.of(blocks=value if name == "stacks" else [value]).architecture.name
+    return Candidate.of(blocks="TP", **{name: value}).choices[name]
