@@ -1,0 +1,170 @@
+"""Named columns that remember where each row came from."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from gnnformer.errors import InputError, unknown
+
+Column: TypeAlias = Any  # a pyarrow.ChunkedArray
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Table:
+    """Columns of equal length. Text is trimmed, and an empty cell is null.
+
+    Attributes:
+        where: The file, for messages.
+        places: What each row is called in the file, as a `unit`: line 7, or node 'a'.
+        headed: Whether the columns have names of their own, not just their positions.
+        separator: Between the cells, if the table was text.
+    """
+
+    where: str
+    columns: dict[str, Column]
+    places: NDArray[Any]
+    unit: str = "line"
+    headed: bool = True
+    separator: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def text(self, name: str) -> Column:
+        return as_text(self.columns[name])
+
+    def row(self, row: int) -> list[str]:
+        return [as_text(cells[row : row + 1])[0].as_py() or "" for cells in self.columns.values()]
+
+    def select(self, keep: NDArray[np.bool_]) -> Self:
+        if keep.all():
+            return self
+        mask = pa.array(keep)
+        columns = {name: cells.filter(mask) for name, cells in self.columns.items()}
+        return dataclasses.replace(self, columns=columns, places=self.places[keep])
+
+    def at(self, row: int, name: str) -> str:
+        """Point at a cell."""
+        return f"{self.where}, {self.unit} {self.places.item(row)!r}, column {name!r}"
+
+    def lookup(self, wanted: str) -> str | None:
+        """Find a column by its name, by another spelling of it, or by its position."""
+        if wanted in self.columns:
+            return wanted
+        names = list(self.columns)
+        if re.fullmatch(r"-?\d{1,9}", wanted):
+            position = int(wanted)
+            return names[position - (position > 0)] if 0 < abs(position) <= len(names) else None
+        alike = [name for name in names if plain_name(name) == plain_name(wanted) != ""]
+        return alike[0] if len(alike) == 1 else None
+
+    def find(self, wanted: str, option: str) -> str:
+        if (name := self.lookup(wanted)) is not None:
+            return name
+        if not self.headed:
+            raise InputError(
+                f"{self.where} has no header with a column {wanted!r}. Give {option} "
+                f"a position from 1 to {len(self.columns)}, or -1 for the last column."
+            )
+        printable = (repr(name)[1:-1] for name in self.columns)
+        raise InputError(f"{self.where}, {option}: {unknown('column', wanted, printable)}")
+
+    def with_header(self) -> Self:
+        """Take the first row as the columns' names."""
+        header = self.row(0)
+        rest = {name: cells[1:] for name, cells in self.columns.items()}
+        # Files that were joined end to end repeat their header.
+        repeats = np.ones(len(self) - 1, bool)
+        for name, cells in zip(header, rest.values(), strict=True):
+            if name and repeats.any():
+                repeats &= mask(pc.equal(cells, name))
+        columns = dict(zip(distinct_names(header), rest.values(), strict=True))
+        table = dataclasses.replace(self, columns=columns, places=self.places[1:], headed=True)
+        return table.select(~repeats)
+
+
+def plain_name(name: str) -> str:
+    """A column's name without letter case, punctuation or a type as in 'age:int'."""
+    untyped = re.sub(r"(?<=\w):(string|int|long|float|double|bool|boolean)$", "", name.casefold())
+    return re.sub(r"[\W_]+", "", untyped)
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Name a blank column by its position, and add the position to a repeated name."""
+    result: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        name = name or f"column {position}"
+        while name in result:
+            name = f"{name} ({position})"
+        result[name] = None
+    return list(result)
+
+
+def listed(names: Iterable[object], most: int = 5) -> str:
+    """Quote the first few names, which also disarms any control characters in them."""
+    quoted = [repr(str(name)[:60]) for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most:,} more" if quoted[most:] else "")
+
+
+def is_numeric(cells: Column) -> bool:
+    return pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+
+
+def as_text(cells: Column) -> Column:
+    if pa.types.is_string(cells.type):
+        return cells
+    if pa.types.is_floating(cells.type):  # whole numbers that a gap turned into floats
+        texts = (None if v is None or v != v else repr(v).removesuffix(".0") for v in values(cells))
+    elif pa.types.is_list(cells.type):
+        texts = (", ".join(map(str, v)) if v else None for v in values(cells))
+    else:
+        return cells.cast(pa.string())
+    return pa.chunked_array([pa.array(list(texts), pa.string())])
+
+
+def tidy(cells: Column) -> Column:
+    """Trim text, and make empty cells null."""
+    trimmed = pc.utf8_trim_whitespace(cells)
+    empty = pc.equal(trimmed, "")
+    return pc.if_else(empty, None, trimmed) if pc.any(empty).as_py() else trimmed
+
+
+def values(cells: Column) -> list[Any]:
+    return cells.to_pylist()
+
+
+def mask(flags: Column) -> NDArray[np.bool_]:
+    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def positions(cells: Column, among: Any) -> NDArray[np.int32]:
+    """Each cell's position in `among`, or -1."""
+    among = pa.array(among, pa.string()) if isinstance(among, list) else among
+    found = pc.index_in(cells, value_set=among, skip_nulls=True)
+    return found.fill_null(-1).to_numpy(zero_copy_only=False)
+
+
+def factorize(cells: Column) -> tuple[NDArray[np.int32], Any]:
+    """Each cell's position among the distinct values (-1 if empty), and those values."""
+    coded = cells.dictionary_encode().combine_chunks()
+    return coded.indices.fill_null(-1).to_numpy(), coded.dictionary
+
+
+def sample(cells: Column, size: int = 1000) -> Column:
+    """About `size` filled cells, from all over the column."""
+    filled = cells.drop_null()
+    if len(filled) <= size:
+        return filled
+    starts = np.linspace(0, len(filled) - size // 20, 20).astype(int)
+    return pa.chunked_array([filled[at : at + size // 20].combine_chunks() for at in starts])
+
+
+def share(cells: Column, pattern: str) -> float:
+    """The share of filled cells that match a regular expression."""
+    return pc.mean(pc.match_substring_regex(cells, pattern)).as_py() or 0.0
