@@ -2,7 +2,9 @@
 
 import dataclasses
 import re
+import unicodedata
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from gnnformer.data.cells import BOOLEANS, GAP_MARKS, Spelling, find_spelling, p
 from gnnformer.data.encoding import CONSTANT, apply_columns, fit_columns, join_blocks
 from gnnformer.data.labels import as_number, check_classes, to_classes
 from gnnformer.data.leaks import find_leaks
+from gnnformer.data.limits import MAX_CLASSES
 from gnnformer.data.masks import PARTS, splits_from_masks
 from gnnformer.data.source import GraphSource
 from gnnformer.data.structure import FORMAT, fit_structure, structural_features
@@ -37,7 +40,7 @@ def attributed_graph(
     name: str,
     table: Table,
     ids: NDArray[Any],
-    adjacency: sparse.csr_array,
+    adjacency: Callable[[], sparse.csr_array],
     source: GraphSource,
     encoding: dict[str, Any] | None,
     *,
@@ -48,6 +51,7 @@ def attributed_graph(
     """Build a graph from its nodes' attributes.
 
     Args:
+        adjacency: Called late, so that the edges can be sorted while the columns are read.
         roles: The columns that served as `id`, `edge_from`, `edge_to` and `weight`.
         unused: Columns that the reader would leave out, with its reasons.
     """
@@ -106,17 +110,17 @@ def attributed_graph(
             "left_out": left_out,
         }
         if not entries:
-            encoding["structure"] = fit_structure(adjacency, ids)
+            encoding["structure"] = fit_structure(adjacency(), ids)
             notes.append("No column is a feature, so degree and position in the graph stand in.")
     else:
         spelling = find_spelling(table, chosen, Spelling(**encoding.get("spelling", {})))
         blocks = apply_columns(table, encoding["columns"], spelling, notes)
     if "structure" in encoding:
-        blocks.append(structural_features(encoding["structure"], adjacency, ids).T)
+        blocks.append(structural_features(encoding["structure"], adjacency(), ids).T)
     return Graph(
         name=name,
         features=join_blocks(blocks),
-        adjacency=adjacency,
+        adjacency=adjacency(),
         labels=labels,
         classes=classes,
         ids=ids,
@@ -134,12 +138,14 @@ def read_weights(edges: Table, name: str, source: GraphSource, notes: list[str])
     if weights is None:
         weights = pa.array(map(as_number, values(edges.text(name).fill_null(""))), pa.float64())
         weights = weights.to_numpy(zero_copy_only=False)
-    for row in np.flatnonzero(filled & ~(weights >= 0)):
-        if str(cells[int(row)].as_py()).casefold() not in GAP_MARKS:
+    for row in np.flatnonzero(filled & ~(weights >= 0)).tolist():
+        if str(cells[row].as_py()).casefold() not in GAP_MARKS:
             raise InputError(
-                f"{edges.at(row, name)}: {cells[int(row)].as_py()!r} is not a weight. "
+                f"{edges.at(row, name)}: {cells[row].as_py()!r} is not a weight. "
                 "Write a number of 0 or more, or leave out --weight."
             )
+    if len(weights) and np.isnan(weights).all():
+        raise InputError(f"{edges.where}: {name!r} is empty for every edge. Check --weight.")
     if gaps := int(np.isnan(weights).sum()):
         notes.append(f"{gaps:,} edge(s) without a weight have weight 1.")
     if zeros := int((weights == 0).sum()):
@@ -154,6 +160,8 @@ def _read_labels(
         return np.full(len(table), UNLABELLED), ()
     codes, distinct = factorize(table.text(name))
     spellings = values(distinct)
+    if len(spellings) > 10 * MAX_CLASSES:  # no classes, as `check_classes` will say: be quick
+        return codes.astype(np.int64), tuple(spellings)
     counts = np.bincount(codes[codes >= 0], minlength=len(spellings))
     blank = {text.strip().casefold() for text in source.unlabelled}
     marks = [s for s in spellings if s.casefold() in GAP_MARKS and s.casefold() not in blank]
@@ -170,8 +178,7 @@ def _read_labels(
     for at in np.argsort(-counts, kind="stable"):
         text = spellings[at]
         if text.casefold() not in blank:
-            key = re.sub(r"^(-?\d+)[.,]0+$", r"\1", text.casefold() if len(text) > 1 else text)
-            names[at] = commonest.setdefault(key, text)
+            names[at] = commonest.setdefault(_label_key(text), text)
     if merged := [(s, n) for s, n in zip(spellings, names, strict=True) if n not in (None, s)]:
         notes.append(
             f"Labels spelled alike are one class, as {merged[0][0]!r} and {merged[0][1]!r}."
@@ -179,6 +186,13 @@ def _read_labels(
     if "-1" in names and "0" in names and "-2" not in names:
         notes.append("The label '-1' is a class. If it means no label, use --unlabelled -1.")
     return to_classes(codes, names)
+
+
+def _label_key(text: str) -> str:
+    """What is left of a label without its spelling. Single letters keep their case."""
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
+    text = re.sub(r"^(-?\d+)[.,]0+$|(?<=[^\W\d]{2})\.$", r"\1", text)
+    return text.casefold() if len(text) > 1 else text
 
 
 def _read_masks(

@@ -4,7 +4,6 @@ Each parser returns float64 values with NaN for a gap, or None if the column hol
 """
 
 import dataclasses
-import warnings
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gnnformer.data.table import Column, Table, factorize, is_numeric, mask, sample, share, values
+from gnnformer.data.table import (
+    Column,
+    Table,
+    factorize,
+    is_numeric,
+    mask,
+    may_be_padded,
+    sample,
+    share,
+    values,
+)
 from gnnformer.errors import InputError
 
 # What programs write for a missing value.
@@ -104,9 +113,16 @@ def _cast(cells: Column) -> NDArray[np.float64] | None:
         return None
 
 
+def folded(cells: Column) -> Column:
+    """Text without differences of letter case, of Unicode form or in the spaces between words."""
+    if may_be_padded(cells):
+        cells = pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), r"\s\s+|[\t\r\n]", " ")
+    return pc.utf8_lower(cells)
+
+
 def without_gaps(cells: Column) -> Column:
     """Lower the case, and empty the cells that say that there is no value."""
-    lower = pc.utf8_lower(cells)
+    lower = folded(cells)
     gaps = pc.or_(pc.is_in(lower, _GAPS), pc.match_substring_regex(lower, _ERROR))
     return pc.if_else(gaps, None, lower)
 
@@ -131,13 +147,12 @@ def _decimal_mark(point: NDArray[np.bool_], comma: NDArray[np.bool_]) -> str | N
 def _spelled_numbers(table: Table, name: str, spelling: Spelling) -> NDArray[np.float64] | None:
     cells = table.columns[name]
     some = without_gaps(sample(cells)).drop_null()
-    words = pa.array(BOOLEANS)
-    if len(some) and mask(pc.is_in(some, words)).all():
-        at = pc.index_in(pc.utf8_lower(cells), words)
-        return _cast(pa.array(BOOLEANS.values()).take(at))
+    if _are_booleans(set(values(some.unique()))):
+        at = pc.index_in(pc.utf8_lower(cells), pa.array(BOOLEANS))
+        return _cast(pa.array(BOOLEANS.values(), pa.float64()).take(at))
     if len(some) and np.logical_or(*_readings(_undecorated(some))).mean() < _MOSTLY:
         return None
-    bare = _undecorated(pc.utf8_lower(cells))
+    bare = _undecorated(folded(cells))
     point, comma = _readings(bare)
     decimal = _decimal_mark(point, comma) or spelling.decimal
     if decimal is None:
@@ -153,6 +168,13 @@ def _spelled_numbers(table: Table, name: str, spelling: Spelling) -> NDArray[np.
     swapped = pc.replace_substring(pc.replace_substring(bare, ".", ""), ",", ".")
     plain = pc.if_else(as_comma, swapped, pc.replace_substring(bare, ",", ""))
     return _cast(pc.if_else(pa.array(point | comma), plain, None))
+
+
+def _are_booleans(words: set[str]) -> bool:
+    """Digits alone may be the small end of a count, and 'f' beside 'n' is a code."""
+    letters = words & set("tfyn")
+    paired = letters <= set("tf") or letters <= set("yn")
+    return paired and bool(words - set("01")) and words <= BOOLEANS.keys()
 
 
 def _date_order(cells: Column) -> str | None:
@@ -195,8 +217,7 @@ def parse_dates(table: Table, name: str, spelling: Spelling) -> NDArray[np.float
 def _days(texts: NDArray[Any], format_: str) -> NDArray[np.float64]:
     import pandas as pd
 
-    with warnings.catch_warnings(action="ignore"):
-        times = pd.to_datetime(texts, format=format_, utc=True, errors="coerce")
+    times = pd.to_datetime(texts, format=format_, utc=True, errors="coerce")
     seconds = times.tz_localize(None).to_numpy().astype("datetime64[s]")
     return (seconds - np.datetime64(0, "s")) / np.timedelta64(1, "D")
 

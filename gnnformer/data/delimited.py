@@ -14,20 +14,22 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from gnnformer.data.files import open_unpacked
+from gnnformer.data.files import open_unpacked, read_unpacked, unpacked_name
 from gnnformer.data.limits import MAX_BYTES, MAX_COLUMNS, MAX_LINE, check_limit
-from gnnformer.data.table import Column, Table, mask, plain_name, tidy
+from gnnformer.data.table import Column, Table, mask, may_be_padded, plain_name, tidy
 from gnnformer.errors import InputError
 
 _SEPARATORS = "\t;,|"  # failing these, runs of spaces
-_COMMENTS = ("#", "%", "//")
+_COMMENTS = ("#", "%", "//", "```")
 _SAMPLE_LINES, _SAMPLE_SIZE = 500, 2**20
+_BLOCK = 2**22  # bytes that Arrow parses at a time
 
 
 def read_delimited(
     path: Path, charset: str | None, names: Set[str], max_rows: int, notes: list[str]
 ) -> Table:
     """Read every cell as text. A header is taken only if it holds one of the plain `names`."""
+    check_limit(path, path.stat().st_size, MAX_BYTES, "bytes")
     with _open_lines(path, charset) as lines:
         head = _head(lines)
     separator = _choose_separator(head)
@@ -36,6 +38,7 @@ def read_delimited(
         raise InputError(f"{path} is empty. It needs a row for each node or edge.")
     rows = [row for _, row in numbered]
     first, width, headed = _find_start(rows, names)
+    check_limit(path, width, MAX_COLUMNS, "columns")
     if titles := [row for row in rows[:first] if not row[0].startswith((*_COMMENTS, "sep="))]:
         title = " ".join(filter(None, titles[0]))[:40]
         notes.append(f"Skipped {len(titles)} line(s) above the table in {path.name}: {title!r}.")
@@ -48,12 +51,15 @@ def read_delimited(
     skip = numbered[first + 1][0] - 1 if rows[first + 1 :] else len(head)
     # Arrow takes a padded quote for a literal one.
     padded = separator != " " and any(f'{separator} "' in line for line in head)
-    quick = None if padded else _read_quickly(path, charset, separator, skip, width, max_rows)
-    body, places = quick or _read_carefully(path, charset, separator, skip, width, max_rows)
+    quoted = any('"' in line for line in head[skip:])
+    layout = path, charset, separator, skip, width, max_rows
+    body, places = (not padded and _read_quickly(*layout, quoted)) or _read_carefully(*layout)
 
     columns = []
     for cell in (top + [""] * width)[:width]:  # one at a time, to free each as it is tidied
-        columns.append(tidy(pa.chunked_array([pa.array([cell]), *body.pop(0).chunks])))
+        columns.append(
+            tidy(pa.chunked_array([pa.array([cell or None], "string"), *body.pop(0).chunks]))
+        )
     used = [i for i, cells in enumerate(columns) if cells.null_count < len(cells)]
     columns = columns[used[0] : used[-1] + 1]
     table = Table(
@@ -140,20 +146,21 @@ def _choose_separator(head: list[str]) -> str:
     """Choose the separator that cuts most lines alike.
 
     Tabs are never part of a value. Otherwise the one with more cells wins, since decimal commas
-    and lists within a cell also cut lines alike.
+    and lists within a cell also cut lines alike. Spaces must do clearly better than the rest.
     """
     lines = [line for line in head if not line.startswith(_COMMENTS)] or head
     scores = {}
-    for separator in _SEPARATORS:
+    for separator in _SEPARATORS + " ":
         widths = [len(row) for _, row in _rows(None, lines, separator)]
         width = _usual(widths)
         if width > 1:
             scores[separator] = widths.count(width) / len(widths), width
-    if not scores:
+    spaces = scores.pop(" ", (0, 0))
+    best, widest = max(scores.values(), default=(0, 0))
+    if not scores or (best < 0.8 * spaces[0] and widest <= spaces[1]):
         return " "
     if "\t" in scores:
         return "\t"
-    best = max(alike for alike, _ in scores.values())
     close = [separator for separator, (alike, _) in scores.items() if alike >= 0.8 * best]
     return max(close, key=lambda separator: scores[separator][1])
 
@@ -187,44 +194,49 @@ def _find_start(rows: list[list[str]], names: Set[str]) -> tuple[int, int, bool]
 
 
 def _read_quickly(
-    path: Path, charset: str | None, separator: str, skip: int, width: int, max_rows: int
+    path: Path,
+    charset: str | None,
+    separator: str,
+    skip: int,
+    width: int,
+    max_rows: int,
+    quoted: bool,
 ) -> tuple[list[Column], NDArray[np.int32]] | None:
     """Read a regular table with Arrow. Return None if anything calls for a closer look."""
-    check_limit(path, width, MAX_COLUMNS, "columns")
     names = [str(i) for i in range(width)]
-    batches, rows, size = [], 0, 0
     try:
-        with open_unpacked(path) as stream:
-            reader = pyarrow.csv.open_csv(
+        # Arrow's threads get no Python stream to call back into, which can hang at exit.
+        if charset is None and unpacked_name(path) == path:
+            stream = pa.OSFile(str(path))
+        else:
+            content = read_unpacked(path, MAX_BYTES)
+            stream = pa.BufferReader(content.decode(charset).encode() if charset else content)
+        with stream:
+            table = pyarrow.csv.read_csv(
                 stream,
-                pyarrow.csv.ReadOptions(
-                    skip_rows=skip,
-                    column_names=names,
-                    encoding=charset or "utf8",
-                    block_size=MAX_LINE,
-                    use_threads=False,
-                ),
+                pyarrow.csv.ReadOptions(skip_rows=skip, column_names=names, block_size=_BLOCK),
                 pyarrow.csv.ParseOptions(
-                    delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
+                    delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False
                 ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
             )
-            for batch in reader:
-                batches.append(batch)
-                rows, size = rows + len(batch), size + batch.nbytes
-                check_limit(path, rows, max_rows, "rows")
-                check_limit(path, size, MAX_BYTES, "bytes")
     except (pa.ArrowInvalid, UnicodeError):
         return None
-    columns = pa.Table.from_batches(batches, reader.schema).columns
+    check_limit(path, len(table), max_rows, "rows")
+    columns = table.columns
+    first, last = columns[0], columns[-1]
     # An open quote in the last column swallows the rows below without changing the width.
-    if mask(pc.match_substring(columns[-1], "\n")).any():
+    unsure = (may_be_padded(last) and mask(pc.match_substring(last, "\n")).any()) or (
+        may_be_padded(first) and mask(pc.starts_with(first, "# ")).any()
+    )
+    # Between spaces no cell is empty, so those are runs of spaces.
+    if unsure or (separator == " " and len({cells.null_count for cells in columns}) > 1):
         return None
-    if separator == " " and any(mask(pc.equal(cells, "")).any() for cells in columns):
-        return None
-    if mask(pc.starts_with(columns[0], "# ")).any():
-        return None
-    return columns, np.arange(skip + 1, skip + 1 + rows, dtype=np.int32)
+    return columns, np.arange(skip + 1, skip + 1 + len(table), dtype=np.int32)
 
 
 def _read_carefully(

@@ -5,7 +5,7 @@ its kind fitted.
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -17,35 +17,38 @@ from gnnformer.data.arrays import SPARSE_BELOW
 from gnnformer.data.cells import Spelling, without_gaps
 from gnnformer.data.kinds import KINDS, Block, Fit
 from gnnformer.data.table import Table, is_numeric, listed, mask, sample, share
+from gnnformer.data.threads import map_threads
 from gnnformer.errors import InputError
 from gnnformer.graph import Features
 
 IDENTIFIER, CONSTANT = "identifier", "constant"
+_SLAB = 8192  # nodes
 
 # Numbers under these names are codes: their size means nothing.
 _CODE = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|zip|(zip|post)?code)(:\w+)?$)|[a-z](Id|ID|Code)$")
 
 
 def fit_columns(
-    table: Table, names: Iterable[str], keep: Collection[str], spelling: Spelling, notes: list[str]
+    table: Table, names: list[str], keep: Collection[str], spelling: Spelling, notes: list[str]
 ) -> tuple[list[Fit], list[Block], dict[str, str]]:
     """Encode columns. Return their entries, their features, and why any were left out."""
-    entries, blocks, left_out, strays = [], [], {}, []
-    for name in names:
+
+    def fit_column(name: str) -> tuple[Fit, Block, list[str]] | str:
         kind, parsed = _classify(table, name, spelling, name in keep)
         if name not in keep and _is_identifier(kind, parsed):
-            left_out[name] = IDENTIFIER
-            continue
+            return IDENTIFIER
         fit = KINDS[kind].fit(parsed)
         block = _slim(KINDS[kind].encode(parsed, fit))
         if not block.shape[0] or (kind == "category" and len(parsed.unique()) == 1):
-            left_out[name] = IDENTIFIER if kind == "text" else CONSTANT
-            continue
-        entries.append({"name": name, "kind": kind, "width": block.shape[0], **fit})
-        blocks.append(block)
-        strays += _strays(table, name, parsed)
-    _note_strays(strays, notes)
-    return entries, blocks, left_out
+            return IDENTIFIER if kind == "text" else CONSTANT
+        entry = {"name": name, "kind": kind, "width": block.shape[0], **fit}
+        return entry, block, _strays(table, name, parsed)
+
+    results = dict(zip(names, map_threads(fit_column, names, len(table)), strict=True))
+    left_out = {name: result for name, result in results.items() if isinstance(result, str)}
+    fitted = [result for result in results.values() if not isinstance(result, str)]
+    _note_strays([stray for *_, strays in fitted for stray in strays], notes)
+    return [entry for entry, *_ in fitted], [block for _, block, _ in fitted], left_out
 
 
 def apply_columns(
@@ -81,19 +84,31 @@ def apply_columns(
 def join_blocks(blocks: list[Block]) -> Features:
     """Join blocks into a matrix with a row per node, emptying the list to save memory."""
     nodes, width = blocks[0].shape[1], sum(block.shape[0] for block in blocks)
-    filled = sum(b.nnz if sparse.issparse(b) else np.count_nonzero(b) for b in blocks)
-    if filled < SPARSE_BELOW * nodes * width:
+    if sum(map(_count_filled, blocks)) < SPARSE_BELOW * nodes * width:
         stacked = sparse.vstack([sparse.csr_array(blocks.pop(0)) for _ in blocks[:]], format="csr")
         return sparse.csr_array(stacked.T)
-    dense = np.concatenate([b.toarray() if sparse.issparse(b) else b for b in blocks])
+    dense = np.empty((nodes, width), np.float32)
+    # CSC, since a slice of nodes is one of columns.
+    parts = [block.tocsc() if sparse.issparse(block) else block for block in blocks]
     blocks.clear()
-    return np.ascontiguousarray(dense.T)
+
+    def fill(start: int) -> None:  # a slab that fits the cache transposes several times faster
+        slabs = (part[:, start : start + _SLAB] for part in parts)
+        slab = np.concatenate([s.toarray() if sparse.issparse(s) else s for s in slabs])
+        dense[start : start + _SLAB] = slab.T
+
+    map_threads(fill, range(0, nodes, _SLAB), nodes)
+    return dense
 
 
 def _slim(block: Block) -> Block:
     """Hold a mostly zero block sparsely, so that a wide table never exists as a dense matrix."""
-    is_slim = not sparse.issparse(block) and np.count_nonzero(block) < SPARSE_BELOW * block.size
+    is_slim = not sparse.issparse(block) and _count_filled(block) < SPARSE_BELOW * block.size
     return sparse.csr_array(block) if is_slim and block.size > 10_000 else block
+
+
+def _count_filled(block: Block) -> int:
+    return int(block.nnz if sparse.issparse(block) else np.count_nonzero(block != 0))
 
 
 def _is_blank(table: Table, name: str) -> bool:

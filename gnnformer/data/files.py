@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from gnnformer.data.limits import check_limit
 from gnnformer.errors import InputError
 
 
@@ -49,3 +50,13 @@ def open_unpacked(path: Path) -> Iterator[IO[bytes]]:
         raise InputError(
             f"{path} is cut short or damaged ({error}). Copy or save it again."
         ) from None
+
+
+def read_unpacked(path: Path, limit: int) -> bytearray:
+    check_limit(path, path.stat().st_size, limit, "bytes")
+    content = bytearray()
+    with open_unpacked(path) as stream:
+        while chunk := stream.read(2**24):
+            content += chunk
+            check_limit(path, len(content), limit, "bytes")
+    return content

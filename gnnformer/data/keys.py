@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from gnnformer.data.source import GraphSource
-from gnnformer.data.table import Column, Table, as_text, listed, plain_name, sample
+from gnnformer.data.table import Column, Table, as_text, listed, plain_name, positions, sample
 from gnnformer.errors import InputError
 
 # Without letter case or punctuation, so these cover Gephi's, Neo4j's and Neptune's too.
@@ -109,6 +111,34 @@ def _overlap(ends: Column, ids: Column) -> float:
     """The share of `ends` that are among `ids`. Only the few ends are hashed."""
     found = ids.filter(pc.is_in(ids, ends.unique())).unique()
     return pc.mean(pc.is_in(ends, found)).as_py() or 0.0
+
+
+def locator(ids: Column) -> Callable[[Column], NDArray[np.int32]]:
+    """Make the function that finds each of many ends' position among distinct `ids`, or -1."""
+    numbers = _plain_integers(ids)
+    table = None
+    # Most large graphs number their nodes, and an array is ten times quicker than a hash table.
+    if numbers is not None and numbers.max() < 20 * len(numbers):
+        table = np.full(numbers.max() + 2, -1, np.int32)
+        table[numbers] = np.arange(len(numbers))
+
+    def locate(ends: Column) -> NDArray[np.int32]:
+        if table is not None and (wanted := _plain_integers(ends)) is not None:
+            return table.take(wanted, mode="clip")
+        return positions(ends, ids.combine_chunks())
+
+    return locate
+
+
+def _plain_integers(cells: Column) -> NDArray[np.int32] | None:
+    """The cells as integers, if that loses nothing: 7 is one, but 007 and +7 are not."""
+    if cells.null_count or not pc.all(pc.ascii_is_decimal(cells)).as_py():
+        return None
+    lengths = pc.binary_length(cells)
+    padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(lengths, 1))
+    if pc.max(lengths).as_py() > 9 or pc.any(padded).as_py():
+        return None
+    return cells.cast(pa.int32()).to_numpy()
 
 
 def mismatch(ids: Column, ends: Column) -> str:

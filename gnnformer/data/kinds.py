@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gnnformer.data.cells import Spelling, parse_dates, parse_numbers, parse_vectors
+from gnnformer.data.cells import Spelling, folded, parse_dates, parse_numbers, parse_vectors
 from gnnformer.data.table import Column, Table, factorize, positions, sample, share, values
 
 Fit: TypeAlias = dict[str, Any]
@@ -22,6 +22,7 @@ Block: TypeAlias = Any  # float32 features, dense or CSR, with a row per feature
 MAX_CATEGORIES = 1000
 MAX_WORDS = 2000
 _MAX_DEVIATIONS = 10
+_ENOUGH_ROWS = 100_000
 
 # Scripts without spaces have a word, near enough, in each character.
 _UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])"
@@ -60,6 +61,9 @@ def _fit_scale(numbers: NDArray[np.float64]) -> Fit | None:
     known = numbers[~np.isnan(numbers)]
     if not len(known) or known.min() == known.max():
         return None
+    # A part of a long column measures it well enough, unless it misses all that varies.
+    some = known[:: 1 + len(known) // _ENOUGH_ROWS]
+    known = some if np.ptp(some) else known
     filled = known[known != 0]
     if (filled == 1).all():
         return {"log": False, "centre": 0.0, "scale": 1.0}
@@ -80,19 +84,20 @@ def _fit_measures(measures: NDArray[np.float64]) -> Fit:
 
 
 def _encode_measures(measures: NDArray[np.float64], fit: Fit) -> Block:
-    rows = []
-    for numbers, scale in zip(measures, fit["scales"], strict=True):
-        if scale is not None:
-            scaled = (_signed_log(numbers) if scale["log"] else numbers) - scale["centre"]
-            scaled = np.clip(scaled / scale["scale"], -_MAX_DEVIATIONS, _MAX_DEVIATIONS)
-            rows.append(np.where(np.isnan(scaled), 0, scaled))
+    scaled = [(n, scale) for n, scale in zip(measures, fit["scales"], strict=True) if scale]
+    block = np.empty((len(scaled) + fit["gaps"], measures.shape[1]), np.float32)
+    for row, (numbers, scale) in zip(block, scaled, strict=False):
+        centred = (_signed_log(numbers) if scale["log"] else numbers) - scale["centre"]
+        centred /= scale["scale"]
+        np.clip(centred, -_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=row)
+        row[np.isnan(row)] = 0
     if fit["gaps"]:
-        rows.append(np.isnan(measures).any(0))
-    return np.array(rows, np.float32).reshape(len(rows), measures.shape[1])
+        block[-1] = np.isnan(measures).any(0)
+    return block
 
 
 def _parse_words(table: Table, name: str, spelling: Spelling) -> Column:
-    return pc.utf8_lower(pc.utf8_normalize(table.text(name), "NFKC"))
+    return folded(table.text(name))
 
 
 def _commonest(names: Any, counts: NDArray[Any], least: int, most: int) -> list[int]:

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from gnnformer.data.cells import folded
 from gnnformer.data.table import Table, as_text, factorize, sample
 
 _EXPLAINED = 0.9  # of the entropy: a copy may have a stale or mistyped cell in a hundred
-_MAX_ROWS = 100_000
+_MAX_ROWS, _MIN_ROWS_PER_CLASS = 20_000, 100
 
 
 def find_leaks(
@@ -27,13 +27,16 @@ def find_leaks(
     if len(rows) < 10:
         return copies, telling
     if len(rows) > _MAX_ROWS:
-        rows = np.sort(np.random.default_rng(0).choice(rows, _MAX_ROWS, replace=False))
+        # A rare class keeps enough rows to be judged by.
+        sizes = np.bincount(labels[rows])[labels[rows]]
+        chance = np.maximum(_MAX_ROWS / len(rows), _MIN_ROWS_PER_CLASS / sizes)
+        rows = rows[np.random.default_rng(0).random(len(rows)) < chance]
     labels, classes = labels[rows], len(np.unique(labels[rows]))
     for name in names:
         cells = table.columns[name]
         if pa.types.is_list(cells.type) or len(sample(cells).unique()) > max(500, 2 * classes):
             continue
-        codes, distinct = factorize(pc.utf8_lower(as_text(cells.take(rows))))
+        codes, distinct = factorize(folded(as_text(cells.take(rows))))
         if len(distinct) > max(2 * classes, len(rows) / 10):
             continue
         # A gap may stand for a class, as in a column of ticks, or be a hole in the copy.

@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 import defusedxml.ElementTree
 import networkx as nx
 
-from gnnformer.data.files import open_unpacked, unpacked_name
-from gnnformer.data.limits import MAX_MARKUP_BYTES, check_limit
+from gnnformer.data.files import read_unpacked, unpacked_name
+from gnnformer.data.limits import MAX_MARKUP_BYTES
 from gnnformer.errors import InputError
 
 
@@ -23,15 +23,10 @@ def read_markup(path: Path) -> Any:
             f"{path} is not a graph file that --dataset reads: {', '.join(FORMATS)} or .npz. "
             "Give tables as --nodes FILE --edges FILE --label COLUMN."
         )
-    with open_unpacked(path) as stream:
-        check_limit(path, path.stat().st_size, MAX_MARKUP_BYTES, "bytes")
-        content = bytearray()
-        while chunk := stream.read(2**24):
-            content += chunk
-            check_limit(path, len(content), MAX_MARKUP_BYTES, "bytes")
+    content = bytes(read_unpacked(path, MAX_MARKUP_BYTES))
     try:
         with warnings.catch_warnings(action="ignore"):
-            return FORMATS[suffix](bytes(content))
+            return FORMATS[suffix](content)
     except defusedxml.DefusedXmlException:
         raise InputError(
             f"{path} declares XML entities, which can expand without bound and are never read. "

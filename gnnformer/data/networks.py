@@ -55,11 +55,12 @@ def graph_from_networkx(
     weights = read_weights(edges, weight, source, notes) if weight else None
     if unused := [name for name in edges.columns if name not in (weight, "id")]:
         notes.append(f"Unused edge attribute(s): {listed(unused)}.")
+    adjacency = undirected(ends[:, 0], ends[:, 1], len(ids), weights)
     return attributed_graph(
         unpacked_name(path).stem if path else str(network.name or "graph"),
         nodes,
         ids,
-        undirected(ends[:, 0], ends[:, 1], len(ids), weights),
+        lambda: adjacency,
         source,
         encoding,
         roles={"id": id_column, "weight": weight},

@@ -20,8 +20,8 @@ _CSR = ("data", "indices", "indptr", "shape")
 def read_npz(path: Path) -> Arrays:
     try:
         with path.open("rb") as stream, NpzFile(stream, allow_pickle=False) as file:
-            size = sum(member.file_size for member in file.zip.infolist())  # type: ignore[union-attr]
-            check_limit(path, size, MAX_BYTES, "bytes")
+            assert file.zip is not None
+            check_limit(path, sum(m.file_size for m in file.zip.infolist()), MAX_BYTES, "bytes")
             return _read(path, file)
     except InputError:
         raise

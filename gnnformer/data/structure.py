@@ -63,7 +63,7 @@ def _embed(adjacency: sparse.csr_array) -> NDArray[np.float32]:
         basis = np.linalg.qr(operator @ (operator @ basis)).Q
     moved = operator @ basis
     values, rotation = np.linalg.eigh(basis.T @ moved)
-    return _on_sphere(moved @ (rotation * values))
+    return _on_sphere(moved @ (rotation * values).astype(np.float32))
 
 
 def _on_sphere(rows: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -80,7 +80,7 @@ class Table:
         header = self.row(0)
         rest = {name: cells[1:] for name, cells in self.columns.items()}
         # Files that were joined end to end repeat their header.
-        repeats = np.ones(len(self) - 1, bool)
+        repeats = np.full(len(self) - 1, any(header))
         for name, cells in zip(header, rest.values(), strict=True):
             if name and repeats.any():
                 repeats &= mask(pc.equal(cells, name))
@@ -128,11 +128,18 @@ def as_text(cells: Column) -> Column:
     return pa.chunked_array([pa.array(list(texts), pa.string())])
 
 
+def may_be_padded(cells: Column) -> bool:
+    """Whether text holds anything but visible ASCII. Far quicker than a search for spaces."""
+    buffers = (chunk.buffers()[2] for chunk in cells.chunks)
+    return any(b and np.frombuffer(b, np.int8).min() <= ord(" ") for b in buffers)
+
+
 def tidy(cells: Column) -> Column:
-    """Trim text, and make empty cells null."""
-    trimmed = pc.utf8_trim_whitespace(cells)
-    empty = pc.equal(trimmed, "")
-    return pc.if_else(empty, None, trimmed) if pc.any(empty).as_py() else trimmed
+    """Trim text, and make cells null that are empty then."""
+    trimmed = pc.utf8_trim_whitespace(cells) if may_be_padded(cells) else cells
+    if pc.min(pc.binary_length(trimmed)).as_py() != 0:
+        return trimmed
+    return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
 
 
 def values(cells: Column) -> list[Any]:
@@ -157,12 +164,13 @@ def factorize(cells: Column) -> tuple[NDArray[np.int32], Any]:
 
 
 def sample(cells: Column, size: int = 1000) -> Column:
-    """About `size` filled cells, from all over the column."""
-    filled = cells.drop_null()
-    if len(filled) <= size:
-        return filled
-    starts = np.linspace(0, len(filled) - size // 20, 20).astype(int)
-    return pa.chunked_array([filled[at : at + size // 20].combine_chunks() for at in starts])
+    """Up to `size` filled cells, from all over the column."""
+    if cells.null_count > len(cells) / 2:
+        cells = cells.drop_null()
+    if len(cells) > size:
+        starts = np.linspace(0, len(cells) - size // 20, 20).astype(int)
+        cells = pa.chunked_array([cells[at : at + size // 20].combine_chunks() for at in starts])
+    return cells.drop_null()
 
 
 def share(cells: Column, pattern: str) -> float:

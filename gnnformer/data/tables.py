@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Set
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,11 @@ from gnnformer.data.attributes import attributed_graph, read_weights
 from gnnformer.data.cells import without_gaps
 from gnnformer.data.delimited import read_delimited
 from gnnformer.data.files import unpacked_name
-from gnnformer.data.keys import END_NAMES, ID_NAMES, find_keys, mismatch
+from gnnformer.data.keys import END_NAMES, ID_NAMES, find_keys, locator, mismatch
 from gnnformer.data.limits import MAX_EDGES, MAX_NODES
 from gnnformer.data.source import GraphSource
-from gnnformer.data.table import Table, factorize, listed, mask, plain_name, positions, share
+from gnnformer.data.table import Table, factorize, listed, mask, plain_name, share
+from gnnformer.data.threads import map_threads
 from gnnformer.errors import InputError
 from gnnformer.graph import Graph, undirected
 
@@ -51,24 +53,35 @@ def graph_from_tables(
     id_column, *ends = find_keys(nodes, edges, source, stored, weight)
     nodes = _without_repeats(nodes, id_column, notes)
     first, second = _link(nodes, id_column, edges, ends, notes)
+    if _ends_in_total(nodes, id_column, first, second):
+        notes.append(f"Left out the total on {nodes.unit} {nodes.places[-1]} of {node_file.name}.")
+        nodes = nodes.select(np.arange(len(nodes)) < len(nodes) - 1)
     linked = (first >= 0) & (second >= 0)
     weights = read_weights(edges, weight, source, notes)[linked] if weight else None
     if unused := [name for name in edges.columns if name not in (*ends, weight)]:
         hint = "" if weight else " --weight COLUMN weights the edges."
         notes.append(f"Unused edge column(s): {listed(unused)}.{hint}")
     del edges  # its text is as large as the rest of the graph
-    adjacency = undirected(first[linked], second[linked], len(nodes), weights)
-    return attributed_graph(
-        unpacked_name(node_file).stem,
-        nodes,
-        nodes.text(id_column).to_numpy(),
-        adjacency,
-        source,
-        encoding,
-        roles={"id": id_column, "edge_from": ends[0], "edge_to": ends[1], "weight": weight},
-        unused={},
-        notes=notes,
-    )
+    with ThreadPoolExecutor(1) as pool:
+        adjacency = pool.submit(undirected, first[linked], second[linked], len(nodes), weights)
+        return attributed_graph(
+            unpacked_name(node_file).stem,
+            nodes,
+            nodes.text(id_column).to_numpy(),
+            adjacency.result,
+            source,
+            encoding,
+            roles={"id": id_column, "edge_from": ends[0], "edge_to": ends[1], "weight": weight},
+            unused={},
+            notes=notes,
+        )
+
+
+def _ends_in_total(nodes: Table, id_column: str, *ends: NDArray[np.int32]) -> bool:
+    """Whether the last row is a spreadsheet's line of sums, which no edge names."""
+    last = len(nodes) - 1
+    named = plain_name(nodes.text(id_column)[last].as_py()) in ("total", "totals", "grandtotal")
+    return named and not any((end == last).any() for end in ends)
 
 
 def _plain(names: list[str | None]) -> set[str]:
@@ -142,8 +155,7 @@ def _link(
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """Find the nodes at each edge's ends, or -1."""
     ids = nodes.text(id_column)
-    both = pa.chunked_array([chunk for end in ends for chunk in edges.text(end).chunks])
-    first, second = positions(both, ids.combine_chunks()).reshape(2, -1)
+    first, second = map_threads(locator(ids), map(edges.text, ends), len(edges))
     loose = (first < 0) | (second < 0)
     if count := int(loose.sum()):
         row = int(loose.argmax())
