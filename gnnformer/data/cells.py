@@ -57,6 +57,7 @@ _DECORATIONS = (
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[-./]) ?(?P<second>\d\d?)[-./] ?(\d{4}|\d\d)\b"
+_ZONE_NAME = r"(:\d\d(?: ?[AP]M)?) [A-Z]{2,3}T$"  # such as EST, which names no one offset
 _DATE = (
     rf"^\d{{4}}([-./]\d\d?[-./]\d\d?([ t]|$)|-\d\d$)|{_DAY_AND_MONTH}( |,|$)"
     rf"|^([a-z]+,? )?(\d\d?(st|nd|rd|th|\.)?[- ]?{_MONTH}|{_MONTH}\.?[- ]\d\d?(st|nd|rd|th)?)"
@@ -205,7 +206,8 @@ def parse_dates(table: Table, name: str, spelling: Spelling) -> NDArray[np.float
         )
     # Put the month first, as pandas expects: its `dayfirst` would also turn 2024-01-02 around.
     swap = r"\3/\1/\4" if order == "dmy" else r"\1/\3/\4"
-    texts = np.array(values(pc.replace_substring_regex(distinct, _DAY_AND_MONTH, swap)), object)
+    local = pc.replace_substring_regex(distinct, _ZONE_NAME, r"\1")
+    texts = np.array(values(pc.replace_substring_regex(local, _DAY_AND_MONTH, swap)), object)
     dated = mask(pc.match_substring_regex(pc.utf8_lower(distinct), _DATE))
     days = np.full(len(texts) + 1, np.nan)
     for format_ in ("ISO8601", "%m/%d/%Y", "%m/%d/%Y %H:%M:%S", "%m/%d/%Y %H:%M", "mixed"):

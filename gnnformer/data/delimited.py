@@ -25,6 +25,17 @@ _SAMPLE_LINES, _SAMPLE_SIZE = 500, 2**20
 _BLOCK = 2**22  # bytes that Arrow parses at a time
 
 
+@contextlib.contextmanager
+def _long_cells() -> Iterator[None]:
+    """Lift the csv module's limit on a cell, which an article can pass, and put it back."""
+    usual = csv.field_size_limit(MAX_LINE)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(usual)
+
+
+@_long_cells()
 def read_delimited(
     path: Path, charset: str | None, names: Set[str], max_rows: int, notes: list[str]
 ) -> Table:

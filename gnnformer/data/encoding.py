@@ -85,7 +85,8 @@ def join_blocks(blocks: list[Block]) -> Features:
     """Join blocks into a matrix with a row per node, emptying the list to save memory."""
     nodes, width = blocks[0].shape[1], sum(block.shape[0] for block in blocks)
     if sum(map(_count_filled, blocks)) < SPARSE_BELOW * nodes * width:
-        stacked = sparse.vstack([sparse.csr_array(blocks.pop(0)) for _ in blocks[:]], format="csr")
+        rows = [sparse.csr_array(blocks.pop(0), dtype=np.float32) for _ in range(len(blocks))]
+        stacked = sparse.vstack(rows, format="csr")
         return sparse.csr_array(stacked.T)
     dense = np.empty((nodes, width), np.float32)
     # CSC, since a slice of nodes is one of columns.
@@ -103,12 +104,14 @@ def join_blocks(blocks: list[Block]) -> Features:
 
 def _slim(block: Block) -> Block:
     """Hold a mostly zero block sparsely, so that a wide table never exists as a dense matrix."""
-    is_slim = not sparse.issparse(block) and _count_filled(block) < SPARSE_BELOW * block.size
-    return sparse.csr_array(block) if is_slim and block.size > 10_000 else block
+    if sparse.issparse(block) or block.dtype == bool or block.size < 10_000:
+        return block
+    return sparse.csr_array(block) if _count_filled(block) < SPARSE_BELOW * block.size else block
 
 
 def _count_filled(block: Block) -> int:
-    return int(block.nnz if sparse.issparse(block) else np.count_nonzero(block != 0))
+    # NumPy counts booleans far faster than floats.
+    return int(block.nnz if sparse.issparse(block) else np.count_nonzero(np.asarray(block, bool)))
 
 
 def _is_blank(table: Table, name: str) -> bool:

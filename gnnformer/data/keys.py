@@ -72,7 +72,13 @@ def find_keys(
                 f"{nodes.where}: the edges fit the ids in each of the columns {listed(fitting)}. "
                 "Name the right one with --id."
             )
-        id_column = [*fitting, *named, *unique[:1], *nodes.columns][0]
+        id_column = [*fitting, *named, *unique, *nodes.columns][0]
+        if not fitting and not named:
+            raise InputError(
+                f"{nodes.where}: no column holds the ends of the edges in {edges.where}, "
+                f"so is there an id column? The likeliest is {id_column!r}. "
+                + mismatch(nodes.text(id_column), samples[pool[0]])
+            )
     if len(pool) > 2:
         pool = list(dict.fromkeys([*ends, *holders(id_column)]))
     if len(pool) > 2:

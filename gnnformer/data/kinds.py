@@ -17,10 +17,11 @@ from gnnformer.data.cells import Spelling, folded, parse_dates, parse_numbers, p
 from gnnformer.data.table import Column, Table, factorize, positions, sample, share, values
 
 Fit: TypeAlias = dict[str, Any]
-Block: TypeAlias = Any  # float32 features, dense or CSR, with a row per feature
+Block: TypeAlias = Any  # float32 or boolean features, dense or CSR, with a row per feature
 
 MAX_CATEGORIES = 1000
 MAX_WORDS = 2000
+_FEW_CATEGORIES = 12  # so many booleans take no more room than a sparse entry
 _MAX_DEVIATIONS = 10
 _ENOUGH_ROWS = 100_000
 
@@ -125,6 +126,8 @@ def _indicators(rows: NDArray[Any], nodes: NDArray[Any], shape: tuple[int, int])
 
 def _encode_category(cells: Column, fit: Fit) -> Block:
     rows = positions(cells, fit["values"])
+    if len(fit["values"]) <= _FEW_CATEGORIES:
+        return rows == np.arange(len(fit["values"]), dtype=np.int32)[:, None]
     return _indicators(rows, np.arange(len(rows)), (len(fit["values"]), len(rows)))
 
 

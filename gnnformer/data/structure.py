@@ -63,10 +63,10 @@ def _embed(adjacency: sparse.csr_array) -> NDArray[np.float32]:
         basis = np.linalg.qr(operator @ (operator @ basis)).Q
     moved = operator @ basis
     values, rotation = np.linalg.eigh(basis.T @ moved)
-    return _on_sphere(moved @ (rotation * values).astype(np.float32))
+    return _on_sphere(moved @ (rotation * values)).astype(np.float32, copy=False)
 
 
-def _on_sphere(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+def _on_sphere(rows: NDArray[Any]) -> NDArray[Any]:
     """Scale each row to a root mean square of 1. A row of zeros stays."""
     size = np.sqrt(np.square(rows).mean(1, keepdims=True))
     return rows / np.where(size > 0, size, 1)

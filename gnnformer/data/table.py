@@ -122,7 +122,7 @@ def as_text(cells: Column) -> Column:
     if pa.types.is_floating(cells.type):  # whole numbers that a gap turned into floats
         texts = (None if v is None or v != v else repr(v).removesuffix(".0") for v in values(cells))
     elif pa.types.is_list(cells.type):
-        texts = (", ".join(map(str, v)) if v else None for v in values(cells))
+        texts = (",".join(map(str, v)) if v else None for v in values(cells))
     else:
         return cells.cast(pa.string())
     return pa.chunked_array([pa.array(list(texts), pa.string())])

@@ -196,6 +196,8 @@ SPELLED = {
     "accounts": {"amount": [f"${a}" if a > 0 else f"(${-a})" for a in AMOUNTS]},
     "scientific": {"amount": [f"{a:.8E}" for a in AMOUNTS]},
     "gaps": {"age": [a or gap for a, gap in zip(NODES["age"], ["NA", "#N/A"] * 20, strict=True)]},
+    "zone": {"joined": [day.strftime("%m/%d/%Y 12:00 AM EST") for day in DAYS]},
+    "wide digits": {"amount": [str(a).replace("1", "\uff11") for a in AMOUNTS]},
     "yes": {"active": [{"true": "Yes", "false": "NO"}[a] for a in NODES["active"]]},
     "case": {"city": [c.upper() if i % 2 else c for i, c in enumerate(NODES["city"])]},
     "label": {"label": [LABELS[0].upper(), LABELS[1] + ".", *LABELS[2:]]},
@@ -306,6 +308,12 @@ def test_line_breaks_in_cells_far_down_a_file(read, monkeypatch):
         assert_same(read(nodes), whole)
 
 
+def test_a_cell_can_hold_an_article(read):
+    limit = csv.field_size_limit()
+    assert_same(read(NODES | {"bio": [NODES["bio"][0] + " ." * limit, *NODES["bio"][1:]]}), read())
+    assert csv.field_size_limit() == limit
+
+
 def test_a_wide_table_of_counts_stays_sparse(read):
     counts = {f"w{j}": [3 * (i % 20 == j % 20) for i in range(N)] for j in range(60)}
     features = read({"id": IDS, **counts, "label": LABELS}).features
@@ -407,6 +415,7 @@ NUMBERED = NODES | {"id": [f"{i:03}" for i in range(N)]}
         (text(NODES) + "a,b,c,d,e,f,g,h,i\n", EDGES, {}, "line 42 has 9 cells"),
         (NODES, text(EDGES).replace("u7,u8", 'u7,"u8'), {}, "line 9: a quote is left open"),
         ("", EDGES, {}, "is empty"),
+        ({"amount": AMOUNTS, "label": LABELS}, EDGES, {}, "is there an id column"),
         (NODES, "source,target\n", {}, "no rows"),
         (NODES, text(EDGES).upper(), {}, "letter case"),
         (NUMBERED, {"source": range(N), "target": range(N)}, {}, "leading zeros"),
