@@ -53,7 +53,7 @@ class PackAdam:
             if len(self._groups) > 1:
                 own = [whole[span] for whole, span in zip(own, spans.values(), strict=True)]
             if recipe.l2 and recipe.weight_decay:  # the fused update applies just one of the two
-                torch._foreach_mul_(weights, 1 - recipe.lr * recipe.weight_decay)
+                own = list(torch._foreach_add(own, weights, alpha=recipe.l2))
             adam(
                 weights,
                 own,
@@ -63,8 +63,8 @@ class PackAdam:
                 counters,
                 fused=True,
                 lr=recipe.lr,
-                weight_decay=recipe.l2 or recipe.weight_decay,
-                decoupled_weight_decay=not recipe.l2,
+                weight_decay=recipe.weight_decay or recipe.l2,
+                decoupled_weight_decay=recipe.weight_decay > 0,
                 beta1=0.9,
                 beta2=0.999,
                 eps=1e-8,

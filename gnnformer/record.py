@@ -33,7 +33,8 @@ class Record(BaseModel):
             owner: Any = cls
             for key in keys[:-1]:
                 owner = owner.model_fields[key].annotation
-            return str(unknown("key", path, getattr(owner, "model_fields", ())))
+            kind = " ".join([*keys[:-1], "key"])
+            return str(unknown(kind, fault["loc"][-1], getattr(owner, "model_fields", ())))
         if fault["type"] == "missing":
             return f"{path} is required."
         if fault["type"] == "model_type":

@@ -1,5 +1,6 @@
 """What a command shows while it works, and when it is done."""
 
+import sys
 import time
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,7 +23,7 @@ class Screen:
     """A live bar on a terminal, and plain lines elsewhere. Nothing it prints is read as markup."""
 
     def __init__(self, quiet: bool = False) -> None:
-        self._console = Console(quiet=quiet, markup=False, highlight=False, emoji=False)
+        self._console = Console(file=sys.stdout, quiet=quiet, markup=False, highlight=False, emoji=False)
         if not self._console.is_terminal:
             self._console.width = 120
         self._bar: Progress | None = None
@@ -69,7 +70,7 @@ class Screen:
             status = TextColumn("{task.fields[status]}", markup=False)
             columns = (BarColumn(24), MofNCompleteColumn(), TimeElapsedColumn(), status)
             self._bar = Progress(
-                *columns, console=self._console, transient=True, refresh_per_second=2
+                *columns, console=self._console, transient=True, redirect_stdout=False, redirect_stderr=False, refresh_per_second=2
             )
             self._bar.add_task("", status="")
             self._bar.start()

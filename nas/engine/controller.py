@@ -64,6 +64,9 @@ class Controller(Schedule):
             windows = (*self._plan.windows, (first, window))
             self.store.update(plan=self._plan.model_copy(update={"windows": windows}))
 
+    def retrying(self, job: Job) -> None:
+        self._screen.say(f"A worker failed or was lost, so {job.name} runs again.")
+
     def record(self, outcome: Outcome) -> None:
         is_new = is_search(outcome.name) and outcome.name not in self.store.batches
         super().record(outcome)

@@ -30,10 +30,10 @@ class Job:
 
     @property
     def title(self) -> str:
-        """Say what it trains, as in `search-000003 TP PT-TT +7`."""
+        """Say what it trains, as in `search-000003:TP,PT-TT,PP,+6`."""
         stacks = [proposal.candidate.architecture.name for proposal in self.proposals]
         more = [f"+{len(stacks) - 3}"] if len(stacks) > 3 else []
-        return " ".join([self.name, *stacks[:3], *more])
+        return f"{self.name}:{','.join([*stacks[:3], *more])}"
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,9 @@ class Schedule(ABC):
     def widen(self, window: int) -> None:  # noqa: B027
         """Hear that there are now workers enough for `window` jobs at once."""
 
+    def retrying(self, job: Job) -> None:  # noqa: B027
+        """Hear that a job lost its worker, and will run again."""
+
     @property
     def ready(self) -> bool:
         if self._next is None:

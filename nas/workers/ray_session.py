@@ -5,8 +5,10 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 from gnnformer.errors import InputError
 from nas.workers.hardware import Machine
@@ -55,18 +57,31 @@ def cluster_ray(address: str) -> Iterator[str | None]:
 
 
 @contextmanager
-def _connected(**options: object) -> Iterator[str | None]:
+def _connected(**options: Any) -> Iterator[str | None]:
+    """Ray prints whatever its logging is set to, so the standard streams are muted meanwhile."""
     import ray
 
+    with Path(os.devnull).open("w") as void, redirect_stdout(void), redirect_stderr(void):
+        try:
+            with quiet_ray(), _native_stderr_to(void.fileno()):
+                context = ray.init(log_to_driver=False, configure_logging=False, **options)
+        except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+            raise InputError(f"Cannot use Ray at {options['address']}: {error}") from None
+        try:
+            yield context.dashboard_url and f"http://{context.dashboard_url}"
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def _native_stderr_to(descriptor: int) -> Iterator[None]:
+    original = os.dup(2)
+    os.dup2(descriptor, 2)
     try:
-        with quiet_ray():
-            try:
-                context = ray.init(log_to_driver=False, configure_logging=False, **options)  # type: ignore[arg-type]
-            except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
-                raise InputError(f"Cannot use Ray at {options['address']}: {error}") from None
-        yield context.dashboard_url and f"http://{context.dashboard_url}"
+        yield
     finally:
-        ray.shutdown()
+        os.dup2(original, 2)
+        os.close(original)
 
 
 def cluster_machines() -> list[Machine]:

@@ -18,6 +18,7 @@ from nas.workers.ray_session import environment, quiet_ray
 _RETRIES = 5
 _CREW_SECONDS = 2.0
 _TUNE = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a table even at verbosity 0
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
@@ -49,6 +50,8 @@ class Worker(tune.Trainable):
         if job is None:
             time.sleep(0.02)
             return {"idle": True}
+        # The dashboard lists workers by process title. An actor's own name is fixed at its start.
+        ray._raylet.setproctitle(f"ray::Worker.{job.title}")
         return {"outcome": run_job(self._trainer, job)}
 
 
@@ -101,6 +104,7 @@ class _Dispatcher(tune.search.Searcher, tune.Stopper, tune.Callback):
     def on_trial_recover(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         self._started.discard(trial.trial_id)
         self._held.discard(trial.trial_id)
+        self._schedule.retrying(trial.config["job"])
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         cause = str(trial.get_error()).strip().splitlines()[-1]

@@ -1,0 +1,50 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+torch.set_num_threads(1)  # the models here are tiny, and threads would wait on one another
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("RAY_ADDRESS", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    folder = os.environ.get("NAS_DATA_DIR")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("needs the real graphs: set NAS_DATA_DIR")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if not program:
+        pytest.skip("needs chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        yield playwright.chromium.launch(executable_path=program, args=[loopback_only])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Where NAS_NO_SKIPS is set, only the want of a GPU excuses a test."""
+    report = yield
+    if report.skipped and os.environ.get("NAS_NO_SKIPS") and "GPU" not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"may not skip here: {report.longrepr}"
+    return report

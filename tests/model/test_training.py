@@ -1,0 +1,131 @@
+import pytest
+import reference
+import torch
+import torch.nn.functional as F
+from support import DEVICES, small_graph
+
+from gnnformer.config import Candidate
+from gnnformer.pack import Pack, initial_weights
+from gnnformer.task import Task
+from gnnformer.training import Trainer
+
+GRAPH = small_graph(splits=3)
+TASK = Task.of(GRAPH, GRAPH.splits)
+BASE = Candidate.of(blocks="TP", hidden=8, max_epochs=25, patience=8)
+MIXED = [
+    BASE,
+    BASE.replace(blocks="TT", l2=0.01, lr=0.05, feature_dropout=0.3, topology=False, dropout=0),
+    BASE.replace(blocks="PT-PP-TT", propagation="gated", residual="additive", averaging=0.9),
+    BASE.replace(blocks="PP", residual="previous", norm="batch", unit_rows=True, dropout=0.2),
+]
+
+
+def trainer(device="cpu", **options):
+    return Trainer(TASK, device, dtype=torch.float64, **options)
+
+
+def enrol(candidates):
+    return [Trainer.member(each, split, 0) for each in candidates for split in range(3)]
+
+
+def assert_same(members, others):
+    for member, other in zip(members, others, strict=True):
+        assert member.curve == pytest.approx(other.curve)
+        assert member.best_epoch == other.best_epoch
+        torch.testing.assert_close(
+            member.best, other.best, rtol=1e-5, atol=1e-6, check_device=False
+        )
+
+
+@pytest.fixture(scope="module")
+def alone():
+    members = enrol(MIXED)
+    trainer(limit=1).train(members)
+    return members
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_member_does_not_depend_on_its_pack_mates(alone, device):
+    members = enrol(MIXED)
+    trainer(device, mixed=True).train(members)
+    assert len({member.epoch for member in members}) > 1  # so the pack was formed again
+    assert_same(members, alone)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_member_that_goes_to_nan_fails_alone(alone, device):
+    members, doomed = enrol(MIXED), Trainer.member(MIXED[2].replace(lr=1e200), 0, 0)
+    trainer(device, mixed=True).train([*members[:5], doomed, *members[5:]])
+    assert doomed.failure == "the loss diverged"
+    assert_same(members, alone)
+
+
+def test_a_pause_changes_nothing(alone):
+    members, training = enrol(MIXED), trainer()
+    training.train(members[::2], until=4)
+    assert {member.epoch for member in members} == {0, 4}
+    training.train(members)
+    assert_same(members, alone)
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        {"weight_decay": 0.1},
+        {"weight_decay": 0, "l2": 0.02},
+        {"l2": 0.02, "weight_decay": 0.1},
+        {"averaging": 0.8},
+    ],
+)
+def test_training_matches_a_plain_loop_with_torch_adamw(recipe):
+    candidate, split = BASE.replace(dropout=0, patience=25, **recipe), GRAPH.splits[2]
+    member, recipe = Trainer.member(candidate, 2, 0), candidate.training
+    trainer().train([member])
+
+    start = initial_weights(
+        candidate.architecture, TASK.sizes, torch.Generator().manual_seed(member.seed)
+    )
+    weights = {name: each.double().requires_grad_() for name, each in start.items()}
+    optimizer = torch.optim.AdamW(weights.values(), lr=recipe.lr, weight_decay=recipe.weight_decay)
+    x, a = torch.tensor(GRAPH.features).double(), torch.tensor(GRAPH.adjacency.toarray()).double()
+    y, seen, sums = torch.tensor(GRAPH.labels), [], dict.fromkeys(weights, 0)
+    for epoch in range(1, 26):
+        optimizer.zero_grad()
+        loss = F.cross_entropy(
+            reference.logits(candidate.architecture, weights, x, a)[split.train], y[split.train]
+        )
+        (loss + recipe.l2 / 2 * sum((w**2).sum() for w in weights.values())).backward()
+        optimizer.step()
+        decay = recipe.averaging
+        sums = {k: decay * sums[k] + (1 - decay) * w.detach() for k, w in weights.items()}
+        kept = {k: total / (1 - decay**epoch) for k, total in sums.items()}
+        logits = reference.logits(candidate.architecture, kept, x, a)[split.val]
+        accuracy = (logits.argmax(1) == y[split.val]).double().mean().item()
+        seen.append((accuracy, -F.cross_entropy(logits, y[split.val]).item(), epoch, kept))
+    accuracy, _, epoch, kept = max(seen)
+    assert (member.score, member.best_epoch) == (pytest.approx(accuracy), epoch)
+    torch.testing.assert_close(member.best, kept, rtol=1e-6, atol=1e-7)
+
+
+def test_training_stops_after_its_patience_and_predicts_with_its_best_epoch(alone):
+    assert any(member.epoch < 25 for member in alone)
+    for member in alone:
+        assert member.epoch == min(25, member.curve.index(member.score) + 1 + 8)
+        val = GRAPH.splits[member.split].val
+        predicted = trainer().predict(member).argmax(1).numpy()
+        assert (predicted[val] == GRAPH.labels[val]).mean() == pytest.approx(member.score)
+
+
+def test_a_pack_that_runs_out_of_memory_is_split(alone, monkeypatch):
+    logits = Pack.logits
+
+    def cramped(pack, *arguments):
+        if len(pack.members) > 2 or pack.depth > 3:
+            torch.empty(2**60, dtype=torch.uint8)
+        return logits(pack, *arguments)
+
+    monkeypatch.setattr(Pack, "logits", cramped)
+    members, huge = enrol(MIXED), Trainer.member(BASE.replace(blocks=["TP"] * 4), 0, 0)
+    trainer(mixed=True).train([*members, huge])
+    assert huge.failure == "out of memory"
+    assert_same(members, alone)

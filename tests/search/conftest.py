@@ -1,0 +1,25 @@
+import shutil
+
+import pytest
+from support import QUICK, QUICK_OPTIONS, command, small_graph
+
+import nas
+
+
+@pytest.fixture(scope="session")
+def given_run(tmp_path_factory):
+    """Three classes, on overlapping given splits."""
+    return nas.run_search(small_graph(splits=2), 36, out=tmp_path_factory.mktemp("given"), **QUICK)
+
+
+@pytest.fixture(scope="session")
+def undisturbed(tmp_path_factory):
+    """The command's search at budget 63, which disturbed searches must equal."""
+    out = tmp_path_factory.mktemp("undisturbed")
+    command("search", *QUICK_OPTIONS, "--budget", 63, "--no-ray", "--out", out)
+    return out
+
+
+@pytest.fixture
+def moved(undisturbed, tmp_path):
+    return shutil.copytree(undisturbed, tmp_path / "moved run")

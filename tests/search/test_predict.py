@@ -1,0 +1,184 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy import sparse
+from sklearn.metrics import f1_score, roc_auc_score
+from support import QUICK, command, small_graph
+
+import nas
+from gnnformer import Candidate, InputError
+from nas.folder.models import read_outputs
+from nas.folder.store import Store
+from nas.results.prediction import write_predictions
+
+GRAPH = small_graph(splits=2)
+TRUTH = np.array(GRAPH.classes)[GRAPH.labels]
+
+
+def reordered(graph, order):
+    return replace(
+        graph,
+        features=graph.features[order],
+        adjacency=graph.adjacency[order][:, order],
+        labels=graph.labels[order],
+        ids=graph.ids[order],
+        splits=(),
+    )
+
+
+@pytest.mark.parametrize("model", ["best", "ensemble"])
+def test_predictions_give_the_reported_test_score(given_run, model):
+    scores = []
+    for number, split in enumerate(GRAPH.splits):
+        table = given_run.predict(single=model == "best", split=number)
+        assert list(table.index[table["role"] == "test"]) == list(split.test)
+        scores.append((table["prediction"] == TRUTH)[split.test].mean())
+    assert given_run.summary[model]["test"] == pytest.approx(np.mean(scores))
+    assert given_run.summary[model]["test_std"] == pytest.approx(np.std(scores))
+
+
+def test_a_given_splits_ensemble_averages_its_own_members_alone(given_run):
+    store = Store.open(given_run.path)
+    members = [read_outputs(store.model_path(each.key, 1)).exp() for each in store.finalists]
+    assert len(members) > 1
+    probabilities = given_run.predict(split=1).filter(like="probability_").to_numpy()
+    np.testing.assert_allclose(probabilities, torch.stack(members).mean(0), atol=1e-6)
+
+
+def test_the_stored_model_is_an_ordinary_module(given_run):
+    edges = torch.tensor(np.stack(GRAPH.adjacency.nonzero()))
+    outputs = given_run.model(1)(torch.tensor(GRAPH.features), edges).softmax(1).detach()
+    expected = given_run.predict(single=True, split=1).filter(like="probability_")
+    np.testing.assert_allclose(outputs, expected, atol=1e-5)
+
+
+def test_a_rare_class_gets_its_threshold_from_validation(tmp_path):
+    graph = small_graph(classes=8, nodes=400)
+    graph = replace(graph, labels=(graph.labels > 0).astype(np.int64), classes=("fraud", "legit"))
+    run = nas.run_training(
+        Candidate.of(blocks="TP"), graph, out=tmp_path, num_splits=1, max_epochs=8
+    )
+    table, threshold, rare = run.predict(), run.summary["ensemble"]["threshold"], graph.labels == 0
+    chance, val, test = (
+        table["probability_fraud"],
+        table["role"] == "validation",
+        table["role"] == "test",
+    )
+    assert list(table["prediction"] == "fraud") == list(chance > threshold)
+    scores = {
+        p / 100: f1_score(rare[val], chance[val] > p / 100, average="macro") for p in range(1, 100)
+    }
+    assert scores[threshold] == pytest.approx(max(scores.values())) and threshold != 0.5
+    assert run.summary["ensemble"]["test"] == pytest.approx(roc_auc_score(rare[test], chance[test]))
+    assert run.summary["majority"]["test"] == 0.5
+
+
+def test_a_reordered_graph_gives_the_same_predictions(given_run):
+    order = np.random.default_rng(0).permutation(90)
+    expected = given_run.predict().iloc[order].reset_index(drop=True)
+    pd.testing.assert_frame_equal(given_run.predict(reordered(GRAPH, order)), expected, atol=1e-4)
+
+
+def test_new_nodes_are_predicted_with_zero_topology_rows(tmp_path):
+    run = nas.run_training(
+        Candidate.of(blocks="TP"), GRAPH, out=tmp_path, **QUICK | {"num_splits": 1}
+    )
+    links = sparse.csr_array(([1, 1], ([0, 1], [4, 9])), shape=(2, 90), dtype=np.float32)
+    grown = replace(
+        GRAPH,
+        features=np.vstack([GRAPH.features[:2], GRAPH.features]),
+        adjacency=sparse.block_array([[None, links], [links.T, GRAPH.adjacency]], format="csr"),
+        labels=np.r_[-1, -1, GRAPH.labels],
+        ids=np.array(["new", "newer", *GRAPH.ids]),
+    )
+    table, model = run.predict(grown), run.model()
+    assert list(table["role"]) == ["unlabelled"] * 2 + list(run.predict()["role"])
+    model.topology.weight.data = torch.cat([torch.zeros(2, 64), model.topology.weight.data])
+    model.sizes = replace(model.sizes, nodes=92)
+    expected = model(
+        torch.tensor(grown.features), torch.tensor(np.stack(grown.adjacency.nonzero()))
+    )
+    np.testing.assert_allclose(
+        table.filter(like="probability_"), expected.softmax(1).detach(), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (small_graph(seed=5), "most of its edges do not"),
+        (replace(GRAPH, ids=np.array([f"x{i}" for i in range(90)])), "0 of its 90 node ids"),
+        (replace(GRAPH, features=GRAPH.features[:, :5]), "5 features, not 12"),
+    ],
+)
+def test_an_unrelated_graph_is_refused(given_run, other, message):
+    with pytest.raises(InputError, match=message):
+        given_run.predict(other)
+
+
+def test_formulas_stay_text_and_other_names_stay_as_they_are(tmp_path):
+    names = [
+        "=1+1",
+        "@SUM(A1)",
+        "+A1",
+        "-2+3",
+        " =A1",
+        "\tx",
+        "-1",
+        "+1.5",
+        "007",
+        "NA",
+        'a,"b"\nc',
+    ]
+    write_predictions(
+        pd.DataFrame({"id": names, "prediction": names, "probability": 1}), tmp_path / "out.csv"
+    )
+    with (tmp_path / "out.csv").open(newline="") as file:
+        rows = list(csv.reader(file))[1:]
+    assert (
+        [row[0] for row in rows]
+        == [row[1] for row in rows]
+        == [f"'{n}" for n in names[:6]] + names[6:]
+    )
+
+
+def test_the_command_replaces_predictions_and_no_other_file(moved, tmp_path):
+    out, mine = tmp_path / "predictions.csv", tmp_path / "nodes.csv"
+    command("predict", moved, "--out", out)
+    stored = pd.read_csv(out)
+    command("predict", moved, "--dataset", "synthetic", "--out", out)
+    pd.testing.assert_frame_equal(pd.read_csv(out), stored, atol=1e-4)
+    assert list(stored.columns[:3]) == ["id", "prediction", "probability"]
+    mine.write_text("id,label\n")
+    assert "holds no predictions" in command("predict", moved, "--out", mine, status=2).stderr
+    assert mine.read_text() == "id,label\n"
+
+
+def test_train_reproduces_the_searchs_score(undisturbed, tmp_path):
+    options = ["--dataset", "synthetic", "--num-splits", 2, "--device", "cpu"]
+    done = command("train", undisturbed / "best.yaml", *options, "--out", tmp_path)
+    searched, trained = nas.Run.open(undisturbed), nas.Run.open(tmp_path)
+    for score in ("val", "test"):
+        assert trained.summary["best"][score] == pytest.approx(
+            searched.summary["best"][score], abs=0.01
+        )
+    assert f"{100 * trained.summary['best']['test']:.1f}" in done.stdout
+    assert len(trained.predict()) == len(searched.predict())
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_refit_trains_on_every_label_and_reports_no_test_score(tmp_path, classes):
+    graph, candidate = small_graph(classes), Candidate.of(blocks="TP")
+    graph.labels[:5] = -1
+    run = nas.run_training(candidate, graph, refit=True, out=tmp_path / "refit", **QUICK)
+    tuned = nas.run_training(candidate, graph, out=tmp_path / "tuned", **QUICK)
+    assert list(run.predict()["role"]) == ["unlabelled"] * 5 + ["train"] * 85
+    assert run.summary["best"]["test"] is run.summary["ensemble"]["test"] is None
+    assert run.summary["best"]["val"] == tuned.summary["best"]["val"]
+    assert run.summary["ensemble"]["threshold"] == tuned.summary["ensemble"]["threshold"]
+    with pytest.raises(InputError, match="Only a search"):
+        nas.resume_search(run.path, graph)

@@ -1,0 +1,170 @@
+"""Searches on real Rays. Every one of them is confined to loopback."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import psutil
+import pytest
+from support import (
+    QUICK,
+    QUICK_OPTIONS,
+    batch_files,
+    command,
+    command_line,
+    is_alive,
+    outcome_of,
+    start,
+    wait_for_batches,
+    wait_until,
+)
+
+import nas
+from nas.workers.ray_session import LOOPBACK, environment
+
+SEARCH = [*QUICK_OPTIONS, "--budget", 63]
+ENDLESS = [*QUICK_OPTIONS, "--budget", 100_000]
+LOCAL = ("127.0.0.1", "::1", "::ffff:127.0.0.1")
+
+
+def workers_of(process):
+    def is_worker(child):
+        try:
+            return child.cmdline()[0].startswith("ray::Worker")
+        except (psutil.Error, IndexError):
+            return False
+
+    return list(filter(is_worker, process.children(recursive=True)))
+
+
+def test_a_default_search_stays_on_loopback_is_quiet_and_equals_one_without_ray(
+    undisturbed, tmp_path
+):
+    if not shutil.which("strace"):
+        pytest.skip("needs strace on PATH")
+    trace, calls = tmp_path / "trace", "trace=bind,connect,sendto,sendmsg,sendmmsg"
+    strace = ["strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-e", calls, "-o", trace]
+    # strace ends only when every process has, so this also shows that none is left behind.
+    done = subprocess.run(
+        [*strace, *command_line("search", *SEARCH, "--out", tmp_path / "run")],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        env=os.environ | {"HOME": str(tmp_path)},  # a first start, which also makes Ray's token
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert outcome_of(tmp_path / "run") == outcome_of(undisturbed)
+    addresses = re.findall(r'inet_(?:addr\(|pton\(AF_INET6, )"([^"]+)"', trace.read_text())
+    assert len(addresses) > 20 and set(addresses) <= set(LOCAL)
+    graph, workers, dashboard, *progress = done.stdout.split("\n\n")[0].splitlines()
+    assert (
+        graph.startswith("synthetic") and "on Ray" in workers and "http://127.0.0.1:" in dashboard
+    )
+    assert all(re.match(r"\d+/63 candidates, best .* left", line) for line in progress)
+
+
+def test_the_dashboard_needs_the_token_and_shows_the_search(tmp_path, browser):
+    process = start("search", *ENDLESS, "--out", tmp_path)
+    try:
+        address = next(
+            found[0] for line in process.stdout if (found := re.search(r"http://\S+", line))
+        )
+        wait_for_batches(process, tmp_path, 1)
+        with pytest.raises(urllib.error.HTTPError) as refusal:
+            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                f"{address}/api/jobs/"
+            )
+        assert refusal.value.code == 401
+
+        program = Path(command_line("")[0]).with_name("ray")
+        token = subprocess.check_output(
+            [program, "get-auth-token"], text=True, env=os.environ | LOOPBACK
+        )
+        page = browser.new_page()
+        page.goto(f"{address}/#/actors")
+        page.get_by_label("Authentication Token").last.fill(token.strip())
+        page.get_by_role("button", name="Submit").click()
+        page.get_by_text("ALIVE", exact=True).first.wait_for(timeout=60_000)
+        page.goto(f"{address}/#/cluster")
+        page.get_by_text(re.compile(r"search-\d+:[PT][PT]")).first.wait_for(timeout=60_000)
+        page.close()
+    finally:
+        family = process.children(recursive=True)
+        process.kill()
+        process.communicate()
+    assert len(family) > 5
+    wait_until(lambda: not any(map(is_alive, family)), 90)
+
+
+def test_a_killed_worker_and_ctrl_c_lose_nothing_beside_another_search(undisturbed, tmp_path):
+    troubled, other = tmp_path / "troubled", tmp_path / "other"
+    neighbour = start("search", *SEARCH, "--workers", 1, "--out", other)
+    process = start("search", *SEARCH, "--workers", 1, "--out", troubled, start_new_session=True)
+    wait_for_batches(process, troubled, 1)
+    wait_until(lambda: workers_of(process))[0].kill()
+    wait_for_batches(process, troubled, len(batch_files(troubled)) + 2)
+    family = process.children(recursive=True)
+    os.killpg(process.pid, signal.SIGINT)  # as a terminal sends it, to our own child's group
+    _, errors = process.communicate(timeout=120)
+    assert process.returncode == 130 and len(errors.splitlines()) == 1, errors
+    assert not any(map(is_alive, family))
+
+    command("search", "--resume", troubled, "--no-ray")
+    assert neighbour.communicate(timeout=200)[1] == ""
+    assert outcome_of(troubled) == outcome_of(other) == outcome_of(undisturbed)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with environment(LOOPBACK):
+        from ray.cluster_utils import Cluster
+
+        head = {"num_cpus": 1, "include_dashboard": False, "object_store_memory": 2**28}
+        nodes = Cluster(initialize_head=True, head_node_args=head)
+        try:
+            yield nodes
+        finally:
+            nodes.shutdown()
+
+
+def test_a_cluster_search_uses_a_node_that_joins_and_survives_its_loss(cluster, tmp_path):
+    search = [*QUICK_OPTIONS, "--budget", 270]
+    process = start(
+        "search", *search, "--out", tmp_path, env=os.environ | {"RAY_ADDRESS": cluster.address}
+    )
+    wait_for_batches(process, tmp_path, 1)
+    node = cluster.add_node(num_cpus=1, object_store_memory=2**28)
+    raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
+    wait_until(lambda: any("search-" in each.cmdline()[0] for each in workers_of(raylet)))
+    assert process.poll() is None
+    cluster.remove_node(node, allow_graceful=False)
+    output, errors = process.communicate(timeout=300)
+    assert (process.returncode, errors) == (0, "")
+    assert "on Ray: 1 worker" in output
+    assert nas.Run.open(tmp_path).leaderboard["key"].nunique() == 270
+
+
+def test_a_cluster_without_a_gpu_refuses_cuda(cluster, tmp_path):
+    options = ["--dataset", "synthetic", "--device", "cuda", "--address", cluster.address]
+    assert "no GPU" in command("search", *options, "--out", tmp_path, status=2).stderr
+
+
+def test_the_api_uses_the_callers_ray_twice_and_leaves_it_running(cluster, tmp_path, capsys):
+    import ray
+
+    ray.init(address=cluster.address)
+    try:
+        runs = [
+            nas.run_search("synthetic", 3, out=tmp_path / name, progress=True, **QUICK)
+            for name in "ab"
+        ]
+        assert capsys.readouterr().out.count("on Ray") == 2
+        assert outcome_of(runs[0].path) == outcome_of(runs[1].path)
+        assert ray.get(ray.remote(lambda: 7).remote(), timeout=60) == 7  # the one CPU is free again
+    finally:
+        ray.shutdown()

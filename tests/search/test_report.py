@@ -1,0 +1,75 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import optuna_dashboard
+import pytest
+from optuna.storages import JournalStorage
+from optuna.storages.journal import JournalFileBackend
+from support import QUICK, command, small_graph
+
+import nas
+from gnnformer import Candidate
+from nas.folder.records import Result
+from nas.reporting.importance import choice_importance
+
+
+@pytest.fixture
+def page(browser):
+    page = browser.new_page()
+    page.faults = []
+    page.on("pageerror", lambda error: page.faults.append(error))
+    page.on(
+        "request", lambda request: request.url.startswith("http") and page.faults.append(request)
+    )
+    yield page
+    assert not page.faults
+    page.close()
+
+
+def test_the_report_is_one_file_that_shows_the_run_and_sorts(moved, tmp_path, page):
+    (moved / "report.html").unlink()
+    command("report", moved)
+    page.goto(shutil.copy(moved / "report.html", tmp_path / "alone.html").as_uri())
+    run = nas.Run.open(moved)
+    assert f"{100 * run.summary['ensemble']['test']:.1f}" in page.inner_text("#scores")
+    assert "2 sealed splits" in page.inner_text("body")
+    widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
+    assert len(widths) == len(list(moved.glob("plots/*.svg"))) == 6 and all(widths)
+    assert page.locator("tr.close").count() == run.leaderboard["within_noise"].sum() > 0
+
+    for descending in (False, True):
+        page.get_by_role("button", name="parameters").click()
+        cells = page.locator("#leaderboard td:nth-child(14)").all_inner_texts()
+        expected = sorted(run.leaderboard["parameters"], reverse=descending)
+        assert [int(cell.replace(",", "")) for cell in cells] == expected
+
+
+def test_names_from_the_data_stay_text(tmp_path, page, capsys):
+    names = ("<script>document.title='x'</script>", "$\\frac{1}$ & {{ 7 }}", "[bold]名前[/red]")
+    graph = replace(small_graph(), name=" ".join(names), classes=names)
+    run = nas.run_search(graph, 2, out=tmp_path, progress=True, **QUICK)
+    assert graph.name in capsys.readouterr().out
+    page.goto((run.path / "report.html").as_uri())
+    assert page.title().startswith(graph.name)
+    assert tuple(page.locator("#classes td.text").all_inner_texts()) == names
+
+
+def test_importance_finds_a_planted_choice_and_no_other():
+    random, results = np.random.default_rng(0), []
+    for _ in range(150):
+        norm, lr = str(random.choice(["layer", "batch", "none"])), random.uniform(0.01, 0.1)
+        score = 0.7 + 0.1 * (norm == "batch") + random.normal(0, 0.02)
+        candidate = Candidate.of(blocks="TP", norm=norm, lr=lr)
+        results.append(Result(candidate=candidate, key="", state="pruned", rung_scores=(score,)))
+    table = choice_importance(results).set_index("choice")
+    assert table.loc["norm", "best"] == "batch"
+    assert table.loc["norm", "share"] > 0.5 and table.loc["lr", "share"] < 0.05
+
+
+def test_optuna_dashboard_serves_the_study(moved):
+    app = optuna_dashboard.wsgi(JournalStorage(JournalFileBackend(str(moved / "study.log"))))
+    request = {"REQUEST_METHOD": "GET", "PATH_INFO": "/api/studies/0", "wsgi.errors": None}
+    body = b"".join(app(request, lambda *_: None))
+    assert len(json.loads(body)["trials"]) == 63

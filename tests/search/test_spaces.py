@@ -1,0 +1,100 @@
+import optuna
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gnnformer import Candidate, InputError
+from nas.engine.enumeration import every_trial
+from nas.engine.proposals import propose
+from search_spaces import Space, load_space, paper, wide
+
+
+def draw(space, count, seed=0, sampler="random", seen=None):
+    seen = set() if seen is None else seen
+
+    def accept(candidate):
+        if candidate.key not in seen:
+            seen.add(candidate.key)
+            return candidate
+
+    return [
+        p.candidate
+        for p in propose(space, count, sampler=sampler, seed=seed, history=[], accept=accept)
+    ]
+
+
+def from_file(tmp_path, text):
+    (tmp_path / "space.yaml").write_text(text)
+    return load_space(str(tmp_path / "space.yaml"))
+
+
+def test_the_paper_has_340_architectures():
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    one_recipe = paper.replace(lr=0.01, dropout=0.5)
+    found = [one_recipe(trial) for trial in every_trial()]
+    assert len(found) == len({each.architecture for each in found}) == 340
+    assert Candidate.of(blocks="TP-PT-PP") in found
+
+
+def test_wide_contains_the_papers_architectures():
+    trial = {"depth": 2, "block0": "TP", "block1": "PT"} | Candidate.of(blocks="TP").choices
+    found = wide(optuna.trial.FixedTrial(trial))
+    assert found.architecture == Candidate.of(blocks="TP-PT").architecture
+
+
+@given(st.integers(0, 1000), st.integers(1, 7))
+def test_batches_use_a_small_space_up_without_repeats(seed, size):
+    space, seen, found = (
+        paper.replace(depth=[1, 2], lr=0.01, dropout=0.5, blocks=["TP", "TT", "PP"]),
+        set(),
+        [],
+    )
+    while batch := draw(space, size, seed + len(found), "tpe", seen):
+        found += batch
+    assert len(found) == len(set(found)) == 12
+
+
+def test_a_point_that_sampling_misses_is_still_found():
+    def space(trial):
+        rare = all(trial.suggest_categorical(f"coin{i}", [0, 1]) for i in range(25))
+        return Candidate.of(blocks="PP" if rare else "TT")
+
+    assert len(draw(space, 5)) == 2
+
+
+def test_a_file_narrows_changes_and_adds_choices(tmp_path):
+    space = from_file(
+        tmp_path,
+        "base: paper\ndepth: 2\nblocks: [tp, PT]\nhidden: {low: 16, high: 32, step: 16}\n"
+        "lr: {low: 1e-3, high: 2e-3, log: true}\nnorm: none",
+    )
+    found = [each.choices for each in draw(space, 40)]
+    assert {each["blocks"] for each in found} == {
+        (a, b) for a in ("TP", "PT") for b in ("TP", "PT")
+    }
+    assert {(each["hidden"], each["norm"]) for each in found} == {(16, "none"), (32, "none")}
+    assert all(0.001 <= each["lr"] <= 0.002 for each in found)
+    assert draw(Space(**space.to_data()), 5) == draw(space, 5)
+
+
+def test_stacks_fix_whole_sequences(tmp_path):
+    found = draw(from_file(tmp_path, "stacks: [TP-TP, [PT]]"), 20)
+    assert {each.architecture.name for each in found} == {"TP-TP", "PT"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("dropuot: 0.1", "Did you mean 'dropout'"),
+        ("norm: [layer, group]", "'group'"),
+        ("norm: {low: 0, high: 1}", "not a number"),
+        ("lr: {low: 0.1, high: 0.01}", "above high"),
+        ("l2: {low: 0, high: 1, log: true}", "above 0"),
+        ("depth: 0", "from 1 to"),
+        ("blocks: []", "no values"),
+        ("base: papr", "Did you mean 'paper'"),
+    ],
+)
+def test_a_wrong_space_file_names_its_fault(tmp_path, text, message):
+    with pytest.raises(InputError, match=f"space.yaml.*{message}"):
+        from_file(tmp_path, text)
