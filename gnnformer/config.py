@@ -60,6 +60,7 @@ class Training(Record):
         averaging: The decay of a moving average of the weights, which is what gets validated and
             kept. 0 turns it off.
         patience: Epochs without a better validation score before training stops.
+        validate_every: Epochs between validations. The first and the last epoch always have one.
     """
 
     lr: float = Field(default=0.01, gt=0)
@@ -70,6 +71,7 @@ class Training(Record):
     averaging: float = Field(default=0.0, ge=0, lt=1)
     max_epochs: int = Field(default=500, ge=1)
     patience: int = Field(default=100, ge=1)
+    validate_every: int = Field(default=1, ge=1)
 
 
 class Candidate(Record):

@@ -50,7 +50,7 @@ class Dropout:
         """Draw masks that hold 0 or 1 / (1 - rate), by multiply-shift hashing."""
         products, middles = keys
         picks = (products * derive_seed(epoch, place)).bitwise_right_shift_(64 - _BITS)
-        return torch.embedding(self._bank, picks.add_(middles))
+        return self._bank.index_select(0, picks.add_(middles).view(-1)).view(*picks.shape, -1)
 
 
 @lru_cache(maxsize=4)

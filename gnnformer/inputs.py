@@ -133,16 +133,21 @@ class View:
         return self.keep(("matrix", kind, members.positions, narrow), build)
 
     def features_times(
-        self, weight: Float[Tensor, "members features width"], members: Members, narrow: bool
+        self,
+        weight: Float[Tensor, "members features width"],
+        mask: Float[Tensor, "members features 1"] | None,
+        members: Members,
+        narrow: bool,
     ) -> Float[Tensor, "members rows width"]:
+        """X (mask * W)"""
         features = self.inputs.features
         if not isinstance(features, Tensor):
-            return self.matrix("features", members, narrow) @ weight
+            return self.matrix("features", members, narrow).times(weight, mask)
         if narrow:
-            return (
-                self.keep(("rows", members), lambda: features[self.nodes(members, True)]) @ weight
-            )
-        return torch.bmm(features.expand(len(weight), -1, -1), weight)
+            rows = self.keep(("rows", members), lambda: features[self.nodes(members, True)])
+        else:
+            rows = features.expand(len(weight), -1, -1)
+        return rows.bmm(weight if mask is None else weight * mask)
 
     def column(
         self, name: str, values: Callable[[], Tensor], members: Members, narrow: bool

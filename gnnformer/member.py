@@ -37,16 +37,21 @@ class Member:
         waited = self.epoch - self._last_gain
         return bool(self.failure) or self.epoch >= recipe.max_epochs or waited >= recipe.patience
 
+    @property
+    def is_due(self) -> bool:
+        """Whether the coming epoch is validated."""
+        recipe, epoch = self.candidate.training, self.epoch + 1
+        return epoch % recipe.validate_every == 0 or epoch in (1, recipe.max_epochs)
+
     def observe(self, score: float, loss: float) -> bool:
-        """Count an epoch, and say whether it is the best so far.
+        """Count an epoch, and say whether it is the best so far. The scores count only if due.
 
         A small validation set gives many ties. The loss breaks them, without renewing patience.
         """
+        is_best = self.is_due and (score, -loss) > (self.score, -self.loss)
+        if self.is_due and not math.isfinite(loss):
+            self.failure, is_best = "the loss diverged", False
         self.epoch += 1
-        if not math.isfinite(loss):
-            self.failure = "the loss diverged"
-            return False
-        is_best = (score, -loss) > (self.score, -self.loss)
         if is_best:
             if score > self.score:
                 self._last_gain = self.epoch

@@ -12,7 +12,7 @@ from torch import Tensor
 
 
 def accuracy(outputs: Tensor, labels: Tensor, weights: Tensor, positive: int) -> Tensor:
-    return ((outputs.argmax(-1) == labels) * weights).sum(-1) / weights.sum(-1)
+    return ((outputs.max(-1).indices == labels) * weights).sum(-1) / weights.sum(-1)
 
 
 def macro_f1(outputs: Tensor, labels: Tensor, weights: Tensor, positive: int) -> Tensor:

@@ -74,7 +74,7 @@ class GNNFormer(nn.Module):
         # The epoch only picks the dropout masks, so torch's own generator can stand in for it.
         epoch = int(torch.randint(2**62, ())) if self.training else None
         view = View(self._graph.inputs.with_features(x.to_dense()))
-        return self._graph.pack.logits(weights, view, epoch)[0]
+        return self._graph.pack.logits(weights, view, epoch)[0].contiguous()
 
     def __getstate__(self) -> dict[str, object]:
         return super().__getstate__() | {"_graph": None}

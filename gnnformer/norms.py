@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
@@ -14,7 +13,9 @@ def layer_norm(
     shift: Float[Tensor, "members 1 width"],
 ) -> Float[Tensor, "members rows width"]:
     """Standardise each node over its channels."""
-    return torch.addcmul(shift, F.layer_norm(h, h.shape[-1:]), scale)
+    if len(h) == 1:  # torch's kernel includes the scale and shift, but only one of each
+        return F.layer_norm(h, h.shape[-1:], scale.flatten(), shift.flatten())
+    return (F.layer_norm(h, h.shape[-1:]) * scale).add_(shift)
 
 
 def batch_norm(

@@ -6,7 +6,6 @@ from itertools import groupby
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 from gnnformer.config import Training
 from gnnformer.members import Members
@@ -16,7 +15,7 @@ from gnnformer.pack import Weights
 class PackAdam:
     """Updates `weights`, both moments and, if given, the moving `averages`, all in place.
 
-    It calls the functional Adam, because building a `torch.optim.Optimizer` imports the compiler,
+    It calls Adam's kernel itself, because building a `torch.optim.Optimizer` imports the compiler,
     which costs each worker seconds.
     """
 
@@ -30,6 +29,7 @@ class PackAdam:
         averages: Weights | None,
     ) -> None:
         self._steps = steps
+        self._counter = torch.tensor(float(steps), device=weights["head.bias"].device)
         self._groups = []
         for recipe, run in groupby(range(len(recipes)), recipes.__getitem__):
             first, *others = run
@@ -43,28 +43,27 @@ class PackAdam:
                 [whole[name].detach()[span] for name, span in spans.items()] if whole else []
                 for whole in (weights, *moments, averages)
             ]
-            counters = torch.full((len(spans),), float(steps), device=tensors[0][0].device)
-            self._groups.append((recipe, spans, tensors, list(counters)))
+            self._groups.append((recipe, spans, tensors))
 
     def step(self, gradients: dict[str, Tensor]) -> None:
         self._steps += 1
-        for recipe, spans, (weights, means, squares, averages), counters in self._groups:
+        self._counter.fill_(self._steps)
+        for recipe, spans, (weights, means, squares, averages) in self._groups:
             own = [gradients[name].contiguous() for name in spans]
             if len(self._groups) > 1:
                 own = [whole[span] for whole, span in zip(own, spans.values(), strict=True)]
             if recipe.l2 and recipe.weight_decay:  # the fused update applies just one of the two
                 own = list(torch._foreach_add(own, weights, alpha=recipe.l2))
-            adam(
+            update = torch._fused_adamw_ if recipe.weight_decay else torch._fused_adam_
+            update(
                 weights,
                 own,
                 means,
                 squares,
                 [],
-                counters,
-                fused=True,
+                [self._counter] * len(weights),
                 lr=recipe.lr,
                 weight_decay=recipe.weight_decay or recipe.l2,
-                decoupled_weight_decay=recipe.weight_decay > 0,
                 beta1=0.9,
                 beta2=0.999,
                 eps=1e-8,

@@ -17,6 +17,7 @@ from gnnformer.dropout import Dropout
 from gnnformer.inputs import View
 from gnnformer.layout import Sizes, layout
 from gnnformer.members import Members
+from gnnformer.kernels import Mix, NarrowLinear
 from gnnformer.norms import NORMS
 
 Weights: TypeAlias = Mapping[str, Tensor]
@@ -112,20 +113,22 @@ class _Pass:
         z, _ = self.residual_and_norm("ffn", everyone, self.feed_forward(everyone, h), skip)
         if self.narrows_at == "head":
             z, self.narrow = self.view.narrow(z, everyone), True
-        return self.linear("head", self.add_topology(everyone, z))
+        z = self.add_topology(everyone, z)
+        return NarrowLinear.apply(z, self.weights["head.weight"], self.weights["head.bias"]).mT
 
     def embed(self, members: Members) -> Hidden:
         """H0 = dropout(ReLU(X W0 + log(1 + degree) w + b))"""
         view, weights, narrow = self.view, self.weights, self.narrow
-        h = view.features_times(self.drop_features(weights["embed.weight"]), members, narrow)
-        unit = members.having("unit_rows")
-        h = unit.apply(
-            lambda h: h * view.column("unit", view.inputs.inverse_lengths, unit, narrow), h
-        )
+        weight = weights["embed.weight"]
+        h = view.features_times(weight, self.feature_mask(weight.shape[1]), members, narrow)
+        if unit := members.having("unit_rows"):
+            scales = view.column("unit", view.inputs.inverse_lengths, unit, narrow)
+            h = unit.apply(lambda h: h * scales, h)
         if with_degree := members.having("embed.degree"):
             degrees = view.column("degree", lambda: view.inputs.log_degrees, with_degree, narrow)
-            h = with_degree.apply(lambda h: h.addcmul(degrees, weights["embed.degree"]), h)
-        return self.drop("embed", members, h + weights["embed.bias"]).relu_()
+            degrees = degrees.expand(len(with_degree), -1, -1)
+            h = with_degree.apply(lambda h: h.baddbmm_(degrees, weights["embed.degree"]), h)
+        return self.drop("embed", members, h.add_(weights["embed.bias"])).relu_()
 
     def propagate(self, step: str, block: Members, h: Tensor) -> Tensor:
         """P(H) = M H for the member's matrix M, or g * H + g' * (M H) with learned gates."""
@@ -134,7 +137,7 @@ class _Pass:
             return h
         gated = members.having(f"{step}.gates")
         self.narrow |= step == self.narrows_at
-        spread = self.view.matrix(self.pack.propagations, members, self.narrow) @ members.take(h)
+        spread = self.view.matrix(self.pack.propagations, members, self.narrow).times(members.take(h))
         if step == self.narrows_at and (gated or not members.whole):
             h = self.view.narrow(h, block)
         if gated:
@@ -162,7 +165,7 @@ class _Pass:
         S stays H0 for `initial`, becomes H for `previous`, and the sum itself for `additive`.
         """
         mixing, additive = members.having(f"{name}.mix"), members.having("additive")
-        h = mixing.apply(lambda f, s: f.lerp(s, self.weights[f"{name}.mix"]), update, skip)
+        h = mixing.apply(lambda f, s: Mix.apply(f, s, self.weights[f"{name}.mix"]), update, skip)
         h = additive.apply(torch.add, h, skip)
         skip = additive.apply(lambda _, total: total, skip, h)
         for kind, norm in NORMS.items():
@@ -177,8 +180,8 @@ class _Pass:
         members = everyone.having("topology.weight")
         if not members:
             return z
-        term = self.view.matrix("adjacency", members, self.narrow) @ self.weights["topology.weight"]
-        return members.apply(lambda z: z.lerp(term, self.weights["topology.mix"]), z)
+        term = self.view.matrix("adjacency", members, self.narrow).times(self.weights["topology.weight"])
+        return members.apply(lambda z: Mix.apply(z, term, self.weights["topology.mix"]), z)
 
     def linear(self, name: str, h: Tensor) -> Tensor:
         return torch.baddbmm(self.weights[f"{name}.bias"], h, self.weights[f"{name}.weight"])
@@ -196,16 +199,16 @@ class _Pass:
         )
         return h.mul_(dropout.mask(keys, self.epoch, place))
 
-    def drop_features(self, weight: Tensor) -> Tensor:
-        """Drop whole input features, by masking their rows of W0."""
-        dropout, features = self.pack.feature_dropout, weight.shape[1]
+    def feature_mask(self, features: int) -> Tensor | None:
+        """Whole input features are dropped by masking their rows of W0."""
+        dropout, device = self.pack.feature_dropout, self.view.inputs.like.device
         if self.epoch is None or not dropout.active:
-            return weight
+            return None
         rows = -(-features // 64)
         keys = self.view.keep(
             "feature dropout",
             lambda: dropout.keys(
-                self.pack.members.positions, torch.arange(rows, device=weight.device)[None], rows
+                self.pack.members.positions, torch.arange(rows, device=device)[None], rows
             ),
         )
-        return weight * dropout.mask(keys, self.epoch, "features").flatten(1)[:, :features, None]
+        return dropout.mask(keys, self.epoch, "features").flatten(1)[:, :features, None]

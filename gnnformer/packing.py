@@ -1,4 +1,4 @@
-"""Which members train together. A pack should fit a CPU's cache, and fill a GPU."""
+"""Which members train together. A pack should stay small on a CPU, and fill a GPU."""
 
 from collections.abc import Hashable, Iterator, Sequence
 
@@ -8,7 +8,7 @@ from gnnformer.layout import Sizes, training_bytes
 from gnnformer.member import Member
 
 # Fixed rather than read from the processor, so that every CPU forms the same packs.
-_CPU_PACK_BYTES = 48 * 2**20
+_CPU_PACK_BYTES = 96 * 2**20
 _GPU_SHARE = 0.4
 
 

@@ -22,9 +22,10 @@ class Csr(NamedTuple):
 
     def times(self, dense: Tensor) -> Tensor:
         # Detached, because the kernel that prepares for its own backward pass is slower.
-        return torch.embedding_bag(
-            dense.detach().contiguous(), self.columns, self.starts, per_sample_weights=self.values
-        )[0]
+        members, _, width = dense.shape
+        rows = dense.detach().reshape(-1, width)
+        product = torch.embedding_bag(rows, self.columns, self.starts, per_sample_weights=self.values)
+        return product[0].view(members, -1, width).detach()  # and so that it may change in place
 
 
 class Piece:
@@ -64,21 +65,27 @@ class BlockDiagonal:
     def transposed(self) -> Csr:
         return _join([piece.transposed for piece in self._pieces])
 
-    def __matmul__(
-        self, dense: Float[Tensor, "members columns width"]
+    def times(
+        self,
+        dense: Float[Tensor, "members columns width"],
+        mask: Float[Tensor, "members columns 1"] | None = None,
     ) -> Float[Tensor, "members rows width"]:
-        return _Product.apply(dense.flatten(0, 1), self).unflatten(0, (len(dense), -1))
+        """M (mask * dense)"""
+        if torch.is_grad_enabled():
+            return _Product.apply(dense, self, mask)
+        return self.forward.times(dense if mask is None else dense * mask)
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, dense: Tensor, matrix: BlockDiagonal) -> Tensor:
-        context.matrix = matrix
-        return matrix.forward.times(dense)
+    def forward(context: Any, dense: Tensor, matrix: BlockDiagonal, mask: Tensor | None) -> Tensor:
+        context.matrix, context.mask = matrix, mask
+        return matrix.times(dense, mask)
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return context.matrix.transposed.times(gradients[0]), None
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        gradient = context.matrix.transposed.times(gradients[0])
+        return gradient if context.mask is None else gradient.mul_(context.mask), None, None
 
 
 def _join(parts: Sequence[Csr]) -> Csr:

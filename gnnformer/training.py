@@ -57,6 +57,7 @@ class Trainer:
         self._like = torch.empty(0, device=device, dtype=dtype)
         self._limit = limit or pack_bytes(self._like.device)
         self._mixed = self._like.is_cuda if mixed is None else mixed
+        _keep_freed_memory()
         self._inputs = Inputs(task.features, task.adjacency, self._like)
         self._train = Part([fold.train for fold in task.folds], self._like)
         self._val = Part([fold.val for fold in task.folds], self._like)
@@ -127,7 +128,9 @@ class Trainer:
                 gradients = torch.autograd.grad(loss.sum(), leaves)
             optimizer.step(dict(zip(weights, gradients, strict=True)))
             del gradients
-            scores, losses = self._validate(pack, validated, val, loss, epoch)
+            scores = losses = [math.nan] * len(members)
+            if any(members[at].is_due for at in running):
+                scores, losses = self._validate(pack, validated, val, loss, epoch)
             improved = [at for at in running if members[at].observe(scores[at], losses[at])]
             if improved:
                 torch._foreach_copy_(
@@ -195,6 +198,15 @@ def is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, MemoryError | torch.OutOfMemoryError):
         return True
     return "can't allocate memory" in str(error)
+
+
+def _keep_freed_memory() -> None:
+    """glibc returns freed memory to the system at every epoch, and faults it back in at the next.
+
+    It raises its thresholds to suit the largest block that it has seen freed, up to 32 MiB. Showing
+    it one saves up to a third of an epoch.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)
 
 
 @contextmanager

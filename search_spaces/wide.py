@@ -19,4 +19,5 @@ wide = Space(
     weight_decay=0,
     averaging=(0, 0.9),
     patience=50,
+    validate_every=2,
 )

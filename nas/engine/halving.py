@@ -123,7 +123,7 @@ class _Halving:
                 return True
             if time.time() < deadline:
                 return False
-            return not self.job.essential or any(member.curve for member in members)
+            return not self.job.essential or any(member.best_epoch for member in members)
 
         self.trainer.train(members, rung.epochs or math.inf, interrupted)
 

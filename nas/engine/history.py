@@ -3,6 +3,7 @@
 from bisect import insort
 from collections import deque
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from optuna.distributions import json_to_distribution
@@ -13,6 +14,8 @@ from nas.folder.records import Result
 
 # TPE refits on every trial that it is shown, at every ask. It sees the best and the latest.
 _BEST, _LATEST = 40, 120
+
+_distribution = lru_cache(maxsize=1024)(json_to_distribution)
 
 
 class History:
@@ -58,5 +61,5 @@ def as_trial(result: Result, failed: TrialState = TrialState.FAIL) -> FrozenTria
         value=result.val if result.state == "complete" else None,
         intermediate_values=dict(enumerate(result.rung_scores if result.splits else ())),
         params=result.params,
-        distributions={k: json_to_distribution(text) for k, text in result.distributions.items()},
+        distributions={k: _distribution(text) for k, text in result.distributions.items()},
     )
