@@ -13,6 +13,7 @@ from torch import Tensor
 from gnnformer.config import Candidate
 from gnnformer.dropout import derive_seed
 from gnnformer.inputs import Inputs, Rows, View
+from gnnformer.layout import training_bytes
 from gnnformer.member import Member
 from gnnformer.metrics import METRICS
 from gnnformer.optimizer import PackAdam
@@ -20,7 +21,7 @@ from gnnformer.pack import Pack, Weights, initial_weights
 from gnnformer.packing import form_packs, pack_bytes
 from gnnformer.task import Labelled, Task
 
-_REPACK_SHARE = 0.2  # of a pack's members may have stopped before the rest move to a new one
+_REPACK_SHARE = 0.25  # of a pack's members may have stopped before the rest move to a new one
 
 
 class Part:
@@ -56,7 +57,7 @@ class Trainer:
         self.task, self._sizes = task, task.sizes
         self._like = torch.empty(0, device=device, dtype=dtype)
         self._limit = limit or pack_bytes(self._like.device)
-        self._mixed = self._like.is_cuda if mixed is None else mixed
+        self.mixed = self._like.is_cuda if mixed is None else mixed
         _keep_freed_memory()
         self._inputs = Inputs(task.features, task.adjacency, self._like)
         self._train = Part([fold.train for fold in task.folds], self._like)
@@ -75,7 +76,12 @@ class Trainer:
     ) -> None:
         """Train each member until it stops or reaches epoch `until`. A later call goes on."""
         running = [member for member in members if not member.stopped and member.epoch < until]
-        for pack in form_packs(running, self._sizes, self._limit, self._mixed):
+        # Members that are behind catch up first, where that lets them join the others' pack.
+        ahead = max((member.epoch for member in running), default=0)
+        if behind := [m for m in running if m.epoch < ahead and self._shares_packs(m)]:
+            self.train(behind, ahead, interrupted)
+            running = [member for member in running if not member.stopped]
+        for pack in form_packs(running, self._sizes, self._limit, self.mixed):
             if interrupted():
                 return
             try:
@@ -97,6 +103,9 @@ class Trainer:
         """Every node's log-probabilities at the member's best epoch."""
         pack = Pack([member.candidate], [member.seed], self._sizes, self._like)
         return pack.logits(pack.stack([member.best]), View(self._inputs))[0].log_softmax(-1)
+
+    def _shares_packs(self, member: Member) -> bool:
+        return 2 * training_bytes(member.candidate.architecture, self._sizes) <= self._limit
 
     def _train_pack(
         self, members: Sequence[Member], until: float, interrupted: Callable[[], bool]

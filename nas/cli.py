@@ -1,5 +1,6 @@
 """What every command shares: options made from records, and one way to fail."""
 
+import gc
 import inspect
 import sys
 import typing
@@ -48,7 +49,13 @@ def run_command(command: Callable[..., None]) -> None:
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.command(context_settings={"help_option_names": ["-h", "--help"]})(entry)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    app()
+    # Importing torch and Ray makes a million objects that live to the end. Collecting less often,
+    # and not at all on the way out, saves a command about two seconds.
+    gc.set_threshold(50_000)
+    try:
+        app()
+    finally:
+        gc.freeze()
 
 
 def require_graph(source: GraphSource) -> None:

@@ -2,6 +2,9 @@
 
 import math
 import shlex
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -115,14 +118,12 @@ class Sitting:
         with StopRequest() as stop:
             try:
                 write_nodes(store.path / NODES, graph, splits)
-                age = self._train(store, task, space, crew, stop)
-                store.update(seconds=age)
+                # The exports are written while the workers shut down.
+                with ThreadPoolExecutor(1) as aside, self._trained(store, task, space, crew, stop):
+                    exported = aside.submit(_export, store)
                 if stop() and not store.finalists:
                     raise Interrupted(f"Stopped before any candidate had finished. {resume}")
-                from nas.run import Run
-
-                run = Run(store)
-                run.export()
+                run = exported.result()
             except WriteError as error:
                 raise InputError(f"{error} Finished work is safe. {resume}") from None
             except SystemExit:  # Ray's own answer to SIGTERM while it starts
@@ -132,10 +133,11 @@ class Sitting:
             raise Interrupted(f"Stopped after {len(store.results)} candidates. {resume}")
         return run
 
-    def _train(
+    @contextmanager
+    def _trained(
         self, store: Store, task: Task, space: SpaceFunction, crew: Crew | None, stop: StopRequest
-    ) -> float:
-        """Run the search's jobs, and return the run's age."""
+    ) -> Iterator[None]:
+        """Start the workers and run the search's jobs. The workers stop on leaving."""
         place, limit = self.place, store.manifest.settings.time_limit or math.inf
         if place == "own ray" and limit < _SHORTEST_RAY_LIMIT:
             place = "threads"
@@ -159,7 +161,16 @@ class Sitting:
                 self.screen.say(f"Ray dashboard: {pool.dashboard} (token: `ray get-auth-token`)")
             with self.screen:
                 pool.run(controller, stop)
-        return controller.age
+            store.update(seconds=controller.age)
+            yield
+
+
+def _export(store: Store) -> "Run":
+    from nas.run import Run
+
+    run = Run(store)
+    run.export()
+    return run
 
 
 def stored_source(source: Any, label: str | None = None) -> GraphSource | None:

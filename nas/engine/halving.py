@@ -58,8 +58,7 @@ class _Entry:
 
 def run_job(trainer: Trainer, job: Job, cancelled: Callable[[], bool] = lambda: False) -> Outcome:
     """Train a job. Candidates that a deadline left without any score are not in the outcome."""
-    entries = [_Entry(proposal) for proposal in job.proposals]
-    _Halving(trainer, job, cancelled).run(entries)
+    entries = _Halving(trainer, job, cancelled).run()
     results = tuple(e.result(job.keep_curves) for e in entries if e.splits or e.failure)
     models = {
         (entry.proposal.candidate.key, m.split): dump_model(m.best, trainer.predict(m))
@@ -73,42 +72,53 @@ def run_job(trainer: Trainer, job: Job, cancelled: Callable[[], bool] = lambda: 
 class _Halving:
     def __init__(self, trainer: Trainer, job: Job, cancelled: Callable[[], bool]) -> None:
         self.trainer, self.job, self.cancelled = trainer, job, cancelled
+        self.entries = [_Entry(proposal) for proposal in job.proposals]
         self.deadline = _part_way(job.deadline, job.time_share)
 
-    def run(self, entries: list[_Entry]) -> None:
-        alive = entries
-        for number, rung in enumerate(self.job.rungs[:-1]):
-            # Under a time limit, an early rung leaves most of the time to those after it.
-            self.train(alive, rung, _part_way(self.deadline, 1 / 3))
-            alive = [entry for entry in alive if not entry.failure]
-            ranked = [entry for entry in alive if entry.reached(rung.epochs or 0) == entry.members]
-            for entry in ranked:
-                entry.score(entry.members)
-            ranked.sort(key=lambda entry: entry.result().standing)
-            bar = self.job.bars[number] if self.job.bars else -math.inf
-            places = math.ceil(len(entries) / KEEP_ONE_IN ** (number + 1))
-            if ranked or self.job.bars:
-                alive = [entry for entry in ranked[:places] if entry.rung_scores[-1] >= bar]
-            else:
-                alive = alive[:1]
-            for entry in set(entries) - set(alive):
-                _release(entry)
+    def run(self) -> list[_Entry]:
+        alive = self.entries
+        for number in range(len(self.job.rungs) - 1):
+            alive = self.cut(alive, number)
         self.finish(alive)
-        # If every finalist failed, the best of the pruned starts afresh in its place.
-        for entry in sorted((e for e in entries if e.splits), key=lambda e: e.result().standing):
-            if self.job.bars or any(each.finalist for each in entries):
+        # If the run has no finalist because they failed, the best of the pruned starts afresh.
+        for entry in sorted((e for e in self.entries if e.splits), key=_standing):
+            if self.job.bars or any(each.finalist for each in self.entries):
                 break
             if not entry.failure and entry not in alive:
                 entry.members = []
                 self.finish([entry])
+        return self.entries
+
+    def cut(self, entries: list[_Entry], number: int) -> list[_Entry]:
+        """Train to a rung, and return those that are among the batch's best and pass its bar."""
+        rung, bar = self.job.rungs[number], self.job.bars[number] if self.job.bars else -math.inf
+        places = math.ceil(len(self.entries) / KEEP_ONE_IN ** (number + 1))
+        # Under a time limit, an early rung leaves most of the time to those after it.
+        deadline = _part_way(self.deadline, 1 / 3)
+        leaders: list[_Entry] = []
+        # Where candidates share no packs, each is judged at once, so that few wait in memory.
+        for group in [entries] if self.trainer.mixed else [[entry] for entry in entries]:
+            self.train(group, rung, deadline)
+            for entry in group:
+                if not entry.failure and entry.reached(rung.epochs or 0) == entry.members:
+                    entry.score(entry.members)
+                    leaders.append(entry)
+            leaders.sort(key=_standing)
+            while leaders and (len(leaders) > places or leaders[-1].rung_scores[-1] < bar):
+                for member in leaders.pop().members:
+                    member.state, member.best = {}, {}
+        if leaders or self.job.bars:
+            return leaders
+        return [entry for entry in entries if not entry.failure][:1]  # time ran out for them all
 
     def finish(self, entries: list[_Entry]) -> None:
         self.train(entries, self.job.rungs[-1], self.deadline)
-        enough = max(rung.epochs or 1 for rung in self.job.rungs)
         for entry in entries:
-            if not entry.failure and entry.members[0].epoch:
-                entry.score(entry.reached(enough) or entry.members[:1])
+            if not entry.failure and entry.members[0].best_epoch:
+                entry.score(entry.reached(math.inf) or entry.members[:1])
                 entry.finalist = True
+            for member in entry.members:
+                member.state = {}
 
     def train(self, entries: list[_Entry], rung: Rung, deadline: float) -> None:
         for entry in entries:
@@ -116,21 +126,20 @@ class _Halving:
                 self.trainer.member(entry.proposal.candidate, split, self.job.seed)
                 for split in range(len(entry.members), rung.splits)
             ]
-        members = [member for entry in entries for member in entry.members]
 
         def interrupted() -> bool:
-            if self.cancelled():
-                return True
-            if time.time() < deadline:
-                return False
-            return not self.job.essential or any(member.best_epoch for member in members)
+            late = time.time() >= deadline
+            return self.cancelled() or (late and (self.has_model() or not self.job.essential))
 
+        members = [member for entry in entries for member in entry.members]
         self.trainer.train(members, rung.epochs or math.inf, interrupted)
 
+    def has_model(self) -> bool:
+        return any(e.members and e.members[0].best_epoch and not e.failure for e in self.entries)
 
-def _release(entry: _Entry) -> None:
-    for member in entry.members:
-        member.state, member.best = {}, {}
+
+def _standing(entry: _Entry) -> tuple[object, ...]:
+    return entry.result().standing
 
 
 def _part_way(deadline: float, share: float) -> float:

@@ -1,5 +1,6 @@
 """Workers as Ray Tune trials. One trial trains one job, and one `Tuner` runs the whole schedule."""
 
+import gc
 import tempfile
 import time
 from collections.abc import Callable
@@ -31,6 +32,7 @@ class Worker(tune.Trainable):
     """The first step trains the job. Later steps idle until the dispatcher lets the trial end."""
 
     def setup(self, config: dict[str, Any], task: Task, crew: Crew) -> None:  # type: ignore[override]
+        gc.set_threshold(50_000)  # which speeds the imports up
         import torch
 
         from gnnformer.training import Trainer

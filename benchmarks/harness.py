@@ -1,0 +1,48 @@
+"""Running a command, and measuring it from outside."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Measured:
+    """`lines` pairs each line of output with its time. `peak` is in GiB, over all processes."""
+
+    seconds: float
+    lines: list[tuple[float, str]]
+    peak: float
+
+    @property
+    def json(self) -> Any:
+        return json.loads(self.lines[-1][1])
+
+
+def python(*arguments: object, threads: int | None = None, memory: bool = False) -> Measured:
+    """Run Python to its end. Memory is the sum of proportional set sizes, sampled if asked for."""
+    environment = os.environ | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
+    command, peaks = [sys.executable, "-W", "ignore", *map(str, arguments)], [0]
+    started = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as child:
+        if memory:
+            threading.Thread(target=_watch, args=(child, peaks), daemon=True).start()
+        lines = [(time.perf_counter() - started, line) for line in child.stdout or ()]
+    if child.returncode:
+        sys.exit(f"This failed: {' '.join(command)}")
+    return Measured(time.perf_counter() - started, lines, max(peaks) / 2**30)
+
+
+def _watch(child: "subprocess.Popen[str]", peaks: list[int]) -> None:
+    while child.returncode is None:
+        with suppress(psutil.Error):
+            root = psutil.Process(child.pid)
+            peaks.append(sum(p.memory_full_info().pss for p in [root, *root.children(True)]))
+        time.sleep(1)

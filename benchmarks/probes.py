@@ -1,0 +1,115 @@
+"""Measurements that need a fresh process. Each prints one line of JSON.
+
+python benchmarks/probes.py NAME [ARGUMENT ...]
+"""
+
+import json
+import random
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from gnnformer.config import BLOCKS, Candidate
+from gnnformer.data.load import load_graph
+from gnnformer.data.synthetic import synthetic_graph
+from gnnformer.layout import count_multiply_adds, count_parameters
+from gnnformer.splits import choose_splits
+from gnnformer.task import Task
+from gnnformer.training import Trainer
+
+TIMED_MODELS = [Candidate.of(blocks=[block] * 2) for block in BLOCKS]  # as the baseline's
+
+
+def _milliseconds(trainer: Trainer, candidates: list[Candidate], epochs: int, seeds: int = 1) -> float:
+    """Time one model-epoch, with the forming of packs and the drawing of weights included."""
+    splits = range(len(trainer.task.folds))
+    trainer.train([trainer.member(candidates[0], 0, 0)], 2)
+    members = [trainer.member(c, split, s) for c in candidates for s in range(seeds) for split in splits]
+    started = time.perf_counter()
+    trainer.train(members, epochs)
+    return 1000 * (time.perf_counter() - started) / sum(member.epoch for member in members)
+
+
+def epoch(file: str, epochs: str, splits: str, device: str = "cpu", seeds: str = "1") -> Any:
+    graph = load_graph(file)
+    task = Task.of(graph, graph.splits[: int(splits)])
+    sizes, shapes = task.sizes, [each.architecture for each in TIMED_MODELS]
+    return {
+        "ms_per_model_epoch": _milliseconds(Trainer(task, device), TIMED_MODELS, int(epochs), int(seeds)),
+        "multiply_adds": sum(count_multiply_adds(each, sizes) for each in shapes) / len(shapes),
+        "parameters": sum(count_parameters(each, sizes) for each in shapes) / len(shapes),
+        "nodes": sizes.nodes,
+    }
+
+
+def rates() -> Any:
+    """One thread's best multiply-adds, and bytes read and written, per second."""
+
+    def best(step: Callable[[], object]) -> float:
+        times = []
+        for _ in range(30):
+            started = time.perf_counter()
+            step()
+            times.append(time.perf_counter() - started)
+        return min(times)
+
+    square, long = torch.randn(512, 512), torch.randn(2, 2**24)
+    return {
+        "multiply_adds": 512**3 / best(lambda: square @ square),
+        "bytes": 12 * 2**24 / best(lambda: long[0].add_(long[1])),
+    }
+
+
+def generated(nodes: str, edges: str, features: str, classes: str, epochs: str) -> Any:
+    """Train the paper's TP-TP. `gib` is the peak above that of a process with a tiny model."""
+
+    def train(nodes: int, edges: int) -> float:
+        graph = synthetic_graph(nodes=nodes, degree=2 * edges / nodes, features=int(features), classes=int(classes))
+        task = Task.of(graph, choose_splits(graph, count=1)[1])
+        return _milliseconds(Trainer(task), [Candidate.of(blocks="TP-TP")], int(epochs))
+
+    train(10 * int(classes), 20 * int(classes))
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    milliseconds = train(int(nodes), int(edges))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return {"ms_per_model_epoch": milliseconds, "gib": peak - before, "peak_gib": peak}
+
+
+def save_generated(file: str, nodes: str, edges: str, features: str) -> Any:
+    import numpy as np
+    from scipy import sparse
+
+    degree = 2 * int(edges) / int(nodes)
+    graph = synthetic_graph(nodes=int(nodes), degree=degree, features=int(features), classes=10)
+    pairs = np.stack(sparse.triu(graph.adjacency).nonzero(), axis=1)
+    np.savez(file, node_features=graph.features, node_labels=graph.labels, edges=pairs)
+    return {"edges": len(pairs)}
+
+
+def controller(budget: str) -> Any:
+    """Search with every member's training replaced by a random score."""
+    import nas
+    from gnnformer.pack import initial_weights
+
+    def pretend(trainer: Trainer, members: list[Any], until: float, interrupted: object) -> None:
+        for member in members:
+            member.observe(random.Random(member.seed).random(), 1.0)
+            member.epoch = int(min(until, member.candidate.training.max_epochs))
+            if until == float("inf"):
+                member.best = initial_weights(member.candidate.architecture, trainer.task.sizes, None)
+
+    Trainer.train = pretend  # type: ignore[method-assign, assignment]
+    search = nas.run_search
+    with tempfile.TemporaryDirectory() as out:
+        started = time.perf_counter()
+        run = search("synthetic", int(budget), out=out, workers=1, device="cpu")
+        return {"ms_per_candidate": 1000 * (time.perf_counter() - started) / len(run.leaderboard)}
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
