@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 
+from gnnformer.allocator import keep_freed_memory
 from gnnformer.config import BLOCKS, Candidate
 from gnnformer.data.load import load_graph
 from gnnformer.data.synthetic import synthetic_graph
@@ -25,11 +26,15 @@ from gnnformer.training import Trainer
 TIMED_MODELS = [Candidate.of(blocks=[block] * 2) for block in BLOCKS]  # as the baseline's
 
 
-def _milliseconds(trainer: Trainer, candidates: list[Candidate], epochs: int, seeds: int = 1) -> float:
+def _milliseconds(
+    trainer: Trainer, candidates: list[Candidate], epochs: int, seeds: int = 1
+) -> float:
     """Time one model-epoch, with the forming of packs and the drawing of weights included."""
     splits = range(len(trainer.task.folds))
     trainer.train([trainer.member(candidates[0], 0, 0)], 2)
-    members = [trainer.member(c, split, s) for c in candidates for s in range(seeds) for split in splits]
+    members = [
+        trainer.member(c, split, s) for c in candidates for s in range(seeds) for split in splits
+    ]
     started = time.perf_counter()
     trainer.train(members, epochs)
     return 1000 * (time.perf_counter() - started) / sum(member.epoch for member in members)
@@ -40,7 +45,9 @@ def epoch(file: str, epochs: str, splits: str, device: str = "cpu", seeds: str =
     task = Task.of(graph, graph.splits[: int(splits)])
     sizes, shapes = task.sizes, [each.architecture for each in TIMED_MODELS]
     return {
-        "ms_per_model_epoch": _milliseconds(Trainer(task, device), TIMED_MODELS, int(epochs), int(seeds)),
+        "ms_per_model_epoch": _milliseconds(
+            Trainer(task, device), TIMED_MODELS, int(epochs), int(seeds)
+        ),
         "multiply_adds": sum(count_multiply_adds(each, sizes) for each in shapes) / len(shapes),
         "parameters": sum(count_parameters(each, sizes) for each in shapes) / len(shapes),
         "nodes": sizes.nodes,
@@ -69,7 +76,9 @@ def generated(nodes: str, edges: str, features: str, classes: str, epochs: str) 
     """Train the paper's TP-TP. `gib` is the peak above that of a process with a tiny model."""
 
     def train(nodes: int, edges: int) -> float:
-        graph = synthetic_graph(nodes=nodes, degree=2 * edges / nodes, features=int(features), classes=int(classes))
+        graph = synthetic_graph(
+            nodes=nodes, degree=2 * edges / nodes, features=int(features), classes=int(classes)
+        )
         task = Task.of(graph, choose_splits(graph, count=1)[1])
         return _milliseconds(Trainer(task), [Candidate.of(blocks="TP-TP")], int(epochs))
 
@@ -94,16 +103,14 @@ def save_generated(file: str, nodes: str, edges: str, features: str) -> Any:
 def controller(budget: str) -> Any:
     """Search with every member's training replaced by a random score."""
     import nas
-    from gnnformer.pack import initial_weights
 
     def pretend(trainer: Trainer, members: list[Any], until: float, interrupted: object) -> None:
         for member in members:
             member.observe(random.Random(member.seed).random(), 1.0)
             member.epoch = int(min(until, member.candidate.training.max_epochs))
-            if until == float("inf"):
-                member.best = initial_weights(member.candidate.architecture, trainer.task.sizes, None)
 
     Trainer.train = pretend  # type: ignore[method-assign, assignment]
+    Trainer.predict = lambda self, _: torch.rand(self.task.sizes.nodes, self.task.num_classes).log()  # type: ignore[method-assign, assignment]
     search = nas.run_search
     with tempfile.TemporaryDirectory() as out:
         started = time.perf_counter()
@@ -112,4 +119,5 @@ def controller(budget: str) -> Any:
 
 
 if __name__ == "__main__":
+    keep_freed_memory()  # as a worker does
     print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))

@@ -40,7 +40,9 @@ class Suite:
         self._numbers = count()
         self._search = cache(self._run_search)
 
-    def _run_search(self, dataset: object, *options: object, memory: bool = False) -> tuple[Measured, Any, Path]:
+    def _run_search(
+        self, dataset: object, *options: object, memory: bool = False
+    ) -> tuple[Measured, Any, Path]:
         out = self._scratch / f"run{next(self._numbers)}"
         search = ("-m", "nas.search", "--dataset", dataset, "--out", out)
         measured = python(*search, *(options or ("--device", "cpu")), memory=memory)
@@ -51,7 +53,7 @@ class Suite:
         plain = python(self._baseline, self._npz(name), "--budget", budget, "--device", device)
         scaled = plain.seconds + plain.json["seconds"] * (BUDGET / budget - 1)
         ours = self._search(name, *(("--device", device) if device != "cpu" else ()))[0].seconds
-        measured = f"{scaled / ours:.0f}x ({ours:.0f} s against {scaled:,.0f} s, scaled from budget {budget})"
+        measured = f"{scaled / ours:.0f}x ({ours:.0f} s against {scaled:,.0f} s)"
         yield f"whole search, {name}, {device}", target, measured
 
     def _npz(self, name: str) -> Path:
@@ -60,15 +62,31 @@ class Suite:
     def wisconsin(self) -> Rows:
         yield from self._whole("wisconsin", "cpu", "50x")
         runs = [self._search("wisconsin")]
-        runs += [self._search("wisconsin", "--device", "cpu", "--seed", s, memory=True) for s in (1, 2)]
+        runs += [
+            self._search("wisconsin", "--device", "cpu", "--seed", s, memory=True) for s in (1, 2)
+        ]
         for model, target in (("best", "86.5 %"), ("ensemble", "")):
             scores = [100 * summary[model]["test"] for _, summary, _ in runs]
             each = ", ".join(f"{score:.1f}" for score in scores)
-            yield f"test accuracy of the {model}, seeds 0 to 2", target, f"{mean(scores):.1f} % ({each})"
-        yield "peak memory, all processes", "under 4 GiB", f"{max(run[0].peak for run in runs):.1f} GiB"
-        first = median(next(t for t, line in run[0].lines if " candidates, " in line) for run in runs)
+            yield (
+                f"test accuracy of the {model}, seeds 0 to 2",
+                target,
+                f"{mean(scores):.1f} % ({each})",
+            )
+        yield (
+            "peak memory, all processes",
+            "under 4 GiB",
+            f"{max(run[0].peak for run in runs):.1f} GiB",
+        )
+        first = median(
+            next(t for t, line in run[0].lines if " candidates, " in line) for run in runs
+        )
         imports = _median_seconds("-c", "import torch, torch_geometric, ray.tune")
-        yield "first result, against importing torch, PyG and Ray Tune", "at most 3x", _ratio(first, imports)
+        yield (
+            "first result, against importing torch, PyG and Ray Tune",
+            "at most 3x",
+            _ratio(first, imports),
+        )
 
     def searches(self) -> Rows:
         for name in ("chameleon_filtered", "actor"):
@@ -82,15 +100,20 @@ class Suite:
             yield f"model-epoch on one thread, {name}", f"{target}x", _speedup(plain, milliseconds)
             # Two passes forward and one back, which costs two, less the rows that are not needed.
             arithmetic = 3 * ours["multiply_adds"]
-            # Adam's seven and the products' four touches of each weight, and about 75 of a hidden row.
+            # Each weight is read or written 11 times, and each node's hidden row about 75 times.
             moved = 4 * (11 * ours["parameters"] + 75 * 64 * ours["nodes"])
             floors = 1000 * arithmetic / rates["multiply_adds"], 1000 * moved / rates["bytes"]
-            floor = f"{arithmetic / 1e6:,.0f} M multiply-adds, {floors[0]:.1f} ms; {moved / 1e6:,.0f} MB, {floors[1]:.1f} ms"
+            floor = f"{arithmetic / 1e6:,.0f} M multiply-adds, {floors[0]:.1f} ms; "
+            floor += f"{moved / 1e6:,.0f} MB, {floors[1]:.1f} ms"
             yield "its floor", "", f"{floor}; we take {milliseconds / max(floors):.1f}x the larger"
-        machine = f"{rates['multiply_adds'] / 1e9:.0f} G multiply-adds/s, {rates['bytes'] / 1e9:.0f} GB/s"
+        machine = (
+            f"{rates['multiply_adds'] / 1e9:.0f} G multiply-adds/s, {rates['bytes'] / 1e9:.0f} GB/s"
+        )
         yield "the machine's rates on one thread", "", machine
 
-    def _epoch(self, name: str, epochs: int, splits: int, device: str, seeds: int = 1) -> tuple[float, Any]:
+    def _epoch(
+        self, name: str, epochs: int, splits: int, device: str, seeds: int = 1
+    ) -> tuple[float, Any]:
         """Take turns, and keep the round with the median ratio: a shared machine's speed drifts."""
         plain = (self._baseline, self._npz(name), "--time-epochs", epochs, "--device", device)
         ours = (PROBES, "epoch", self._npz(name), epochs, splits, device, seeds)
@@ -106,36 +129,81 @@ class Suite:
             return
         for name, target, seeds in (("wisconsin", "500x", 20), ("actor", "20x", 2)):
             plain, ours = self._epoch(name, 100, 10, "cuda", seeds)
-            yield f"model-epoch in a full pack, {name}, cuda", target, _speedup(plain, ours["ms_per_model_epoch"])
+            yield (
+                f"model-epoch in a full pack, {name}, cuda",
+                target,
+                _speedup(plain, ours["ms_per_model_epoch"]),
+            )
         yield from self._whole("wisconsin", "cuda", "100x")
 
     def commands(self) -> Rows:
         names = ("search", "describe", "train", "predict", "report")
         slowest = max(_median_seconds("-m", f"nas.{name}", "--help") for name in names)
         yield "--help, the slowest command", "under 0.5 s", f"{slowest:.2f} s"
-        predict = ("-m", "nas.predict", self._search("wisconsin")[2], "--out", self._scratch / "p.csv")
+        predict = (
+            "-m",
+            "nas.predict",
+            self._search("wisconsin")[2],
+            "--out",
+            self._scratch / "p.csv",
+        )
         imports = _median_seconds("-c", "import torch, torch_geometric")
-        yield "predict on wisconsin, against importing torch and PyG", "under 2x", _ratio(_median_seconds(*predict), imports)
+        yield (
+            "predict on wisconsin, against importing torch and PyG",
+            "under 2x",
+            _ratio(_median_seconds(*predict), imports),
+        )
         for limit in (10, 60):
             seconds = self._search("actor", "--time-limit", limit)[0].seconds
-            yield f"--time-limit {limit}s on actor", "within 10 %, or a few seconds", f"{seconds:.1f} s"
+            yield (
+                f"--time-limit {limit}s on actor",
+                "within 10 %, or a few seconds",
+                f"{seconds:.1f} s",
+            )
         milliseconds = python(PROBES, "controller", 5000).json["ms_per_candidate"]
-        yield "the controller's time per candidate at budget 5,000", "under 20 ms", f"{milliseconds:.1f} ms"
+        yield (
+            "the controller's time per candidate at budget 5,000",
+            "under 20 ms",
+            f"{milliseconds:.1f} ms",
+        )
 
     def budget(self) -> Rows:
-        large, small = self._search("wisconsin", "--device", "cpu", "--budget", 2000), self._search("wisconsin")
-        yield "budget 2,000 against 200, wisconsin", "at most 11x", _ratio(large[0].seconds, small[0].seconds)
+        large, small = (
+            self._search("wisconsin", "--device", "cpu", "--budget", 2000),
+            self._search("wisconsin"),
+        )
+        yield (
+            "budget 2,000 against 200, wisconsin",
+            "at most 11x",
+            _ratio(large[0].seconds, small[0].seconds),
+        )
 
     def workers(self) -> Rows:
         one, two = self._search("actor", "--device", "cpu", "--workers", 1), self._search("actor")
-        yield "two workers against one, actor", "at least 1.8x", _ratio(one[0].seconds, two[0].seconds)
+        yield (
+            "two workers against one, actor",
+            "at least 1.8x",
+            _ratio(one[0].seconds, two[0].seconds),
+        )
 
     def scale(self) -> Rows:
-        small, large = (python(PROBES, "generated", n, 7 * n, 128, 10, 12, threads=1).json for n in (20_000, 200_000))
-        for label, key, unit, target in (("time per epoch", "ms_per_model_epoch", "ms", "12x"), ("memory", "gib", "GiB", "11x")):
-            yield f"200,000 nodes against 20,000, {label}", f"at most {target}", _ratio(large[key], small[key], unit)
+        small, large = (
+            python(PROBES, "generated", n, 7 * n, 128, 10, 12, threads=1).json
+            for n in (20_000, 200_000)
+        )
+        for label, key, unit, target in (
+            ("time per epoch", "ms_per_model_epoch", "ms", "12x"),
+            ("memory", "gib", "GiB", "11x"),
+        ):
+            yield (
+                f"200,000 nodes against 20,000, {label}",
+                f"at most {target}",
+                _ratio(large[key], small[key], unit),
+            )
         million = python(PROBES, "generated", 10**6, 10**7, 128, 10, 3).json
-        measured = f"{million['peak_gib']:.1f} GiB, {million['ms_per_model_epoch'] / 1000:.1f} s per epoch"
+        measured = (
+            f"{million['peak_gib']:.1f} GiB, {million['ms_per_model_epoch'] / 1000:.1f} s per epoch"
+        )
         yield "training on 1,000,000 nodes and 10,000,000 edges", "within 16 GiB", measured
 
     def large(self) -> Rows:
@@ -143,7 +211,8 @@ class Suite:
         python(PROBES, "save_generated", file, 170_000, 1_200_000, 128)
         run, summary, _ = self._search(file, "--device", "cpu", "--time-limit", "15m", memory=True)
         scores = " against ".join(f"{100 * summary[m]['test']:.1f} %" for m in ("best", "majority"))
-        measured = f"{run.seconds / 60:.1f} min, {run.peak:.1f} GiB, {summary['candidates']} candidates, test {scores} for the majority class"
+        measured = f"{run.seconds / 60:.1f} min, {run.peak:.1f} GiB, {summary['candidates']} "
+        measured += f"candidates, test {scores} for the majority class"
         yield "170,000 nodes under --time-limit 15m", "within 8 GiB", measured
 
 

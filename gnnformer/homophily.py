@@ -26,13 +26,15 @@ class Homophily:
 
 
 def measure_homophily(graph: Graph) -> Homophily:
-    classes, labels = len(graph.classes), graph.labels.astype(np.int32)
-    sources = np.repeat(labels, np.diff(graph.adjacency.indptr))
-    targets = labels[graph.adjacency.indices]
-    pairs = (sources * classes + targets)[(sources != UNLABELLED) & (targets != UNLABELLED)]
-    if not len(pairs):
+    # Class 0 is for the unlabelled. The narrowest type keeps the look-ups in the cache.
+    size = len(graph.classes) + 1
+    labels = (graph.labels - UNLABELLED).astype(np.min_scalar_type(size**2))
+    pairs = np.repeat(labels * size, np.diff(graph.adjacency.indptr))
+    pairs += labels[graph.adjacency.indices]
+    counts = np.bincount(pairs, minlength=size**2).reshape(size, size)[1:, 1:]
+    if not counts.any():
         return Homophily()
-    joint = np.bincount(pairs, minlength=classes**2).reshape(classes, classes) / len(pairs)
+    joint = counts / counts.sum()
     shares, edge = joint.sum(1), float(joint.trace())
     if np.count_nonzero(shares) < 2:
         return Homophily(edge=edge)

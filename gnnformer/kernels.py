@@ -8,7 +8,7 @@ from torch.autograd import Function
 
 
 class Mix(Function):
-    """(1 - share) first + share second. The backward of `lerp` makes five passes, and this three."""
+    """(1 - share) first + share second. `lerp` takes five passes to go back, and this three."""
 
     @staticmethod
     def forward(context: Any, first: Tensor, second: Tensor, share: Tensor) -> Tensor:

@@ -95,6 +95,8 @@ class _Cached:
         self._edges = [
             each.detach().clone() for each in (edge_index, edge_weight) if each is not None
         ]
+        if edge_index.numel() and not 0 <= edge_index.min() <= edge_index.max() < len(x):
+            raise InputError(f"edge_index names a node outside 0 to {len(x) - 1}.")
         index, *weight = (each.cpu() for each in self._edges)
         adjacency = undirected(
             index[0].numpy(), index[1].numpy(), len(x), *(w.float().numpy() for w in weight)

@@ -15,9 +15,9 @@ from torch import Tensor
 from gnnformer.config import Architecture, Candidate
 from gnnformer.dropout import Dropout
 from gnnformer.inputs import View
+from gnnformer.kernels import Mix, NarrowLinear
 from gnnformer.layout import Sizes, layout
 from gnnformer.members import Members
-from gnnformer.kernels import Mix, NarrowLinear
 from gnnformer.norms import NORMS
 
 Weights: TypeAlias = Mapping[str, Tensor]
@@ -137,7 +137,9 @@ class _Pass:
             return h
         gated = members.having(f"{step}.gates")
         self.narrow |= step == self.narrows_at
-        spread = self.view.matrix(self.pack.propagations, members, self.narrow).times(members.take(h))
+        spread = self.view.matrix(self.pack.propagations, members, self.narrow).times(
+            members.take(h)
+        )
         if step == self.narrows_at and (gated or not members.whole):
             h = self.view.narrow(h, block)
         if gated:
@@ -180,7 +182,9 @@ class _Pass:
         members = everyone.having("topology.weight")
         if not members:
             return z
-        term = self.view.matrix("adjacency", members, self.narrow).times(self.weights["topology.weight"])
+        term = self.view.matrix("adjacency", members, self.narrow).times(
+            self.weights["topology.weight"]
+        )
         return members.apply(lambda z: Mix.apply(z, term, self.weights["topology.mix"]), z)
 
     def linear(self, name: str, h: Tensor) -> Tensor:

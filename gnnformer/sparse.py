@@ -24,7 +24,9 @@ class Csr(NamedTuple):
         # Detached, because the kernel that prepares for its own backward pass is slower.
         members, _, width = dense.shape
         rows = dense.detach().reshape(-1, width)
-        product = torch.embedding_bag(rows, self.columns, self.starts, per_sample_weights=self.values)
+        product = torch.embedding_bag(
+            rows, self.columns, self.starts, per_sample_weights=self.values
+        )
         return product[0].view(members, -1, width).detach()  # and so that it may change in place
 
 

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
+from gnnformer.allocator import keep_small_blocks
 from gnnformer.config import Candidate
 from gnnformer.dropout import derive_seed
 from gnnformer.inputs import Inputs, Rows, View
@@ -58,7 +59,7 @@ class Trainer:
         self._like = torch.empty(0, device=device, dtype=dtype)
         self._limit = limit or pack_bytes(self._like.device)
         self.mixed = self._like.is_cuda if mixed is None else mixed
-        _keep_freed_memory()
+        keep_small_blocks()
         self._inputs = Inputs(task.features, task.adjacency, self._like)
         self._train = Part([fold.train for fold in task.folds], self._like)
         self._val = Part([fold.val for fold in task.folds], self._like)
@@ -207,15 +208,6 @@ def is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, MemoryError | torch.OutOfMemoryError):
         return True
     return "can't allocate memory" in str(error)
-
-
-def _keep_freed_memory() -> None:
-    """glibc returns freed memory to the system at every epoch, and faults it back in at the next.
-
-    It raises its thresholds to suit the largest block that it has seen freed, up to 32 MiB. Showing
-    it one saves up to a third of an epoch.
-    """
-    torch.empty(31 * 2**20, dtype=torch.uint8)
 
 
 @contextmanager

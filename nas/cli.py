@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from gnnformer.allocator import keep_freed_memory
 from gnnformer.data.source import GraphSource
 from gnnformer.errors import InputError
 from gnnformer.record import Record
@@ -49,6 +50,7 @@ def run_command(command: Callable[..., None]) -> None:
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.command(context_settings={"help_option_names": ["-h", "--help"]})(entry)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    keep_freed_memory()
     # Importing torch and Ray makes a million objects that live to the end. Collecting less often,
     # and not at all on the way out, saves a command about two seconds.
     gc.set_threshold(50_000)

@@ -20,7 +20,7 @@ from gnnformer.task import Task
 from nas.engine.job import Job, Outcome
 from nas.engine.schedule import Schedule
 from nas.folder.manifest import describe_run, new_folder
-from nas.folder.nodes import NODES, read_nodes, write_nodes
+from nas.folder.nodes import read_nodes, write_nodes
 from nas.folder.records import Manifest, Proposal, Result, Rung
 from nas.folder.store import Store, locked, require_free, search_batch
 from nas.results.ensemble import Ensemble
@@ -96,7 +96,7 @@ def _plan_refit(tuned: Store) -> tuple[Candidate, Manifest]:
     """Without validation nodes, the epochs and the threshold come from training with them."""
     (result,) = tuned.finalists
     epochs = round(median(split.best_epoch for split in result.splits))
-    threshold = Ensemble.of_finalists(tuned, read_nodes(tuned.path / NODES)).threshold(0)
+    threshold = Ensemble.of_finalists(tuned, read_nodes(tuned.path)).threshold(0)
     manifest = tuned.manifest.model_copy(update={"kind": "refit", "threshold": threshold})
     return result.candidate.replace(max_epochs=epochs), manifest
 
@@ -111,7 +111,7 @@ def _train(
     validated: Result | None = None,
 ) -> Store:
     store = Store.create(path, manifest)
-    write_nodes(path / NODES, graph, splits)
+    write_nodes(path, graph, splits)
     job = Job(
         name=search_batch(0),
         proposals=(Proposal(candidate=candidate),),

@@ -10,6 +10,7 @@ from gnnformer.config import Candidate
 from gnnformer.data.load import load_graph
 from gnnformer.module import GNNFormer
 from nas.folder.models import read_weights
+from nas.folder.nodes import read_encoding
 from nas.folder.store import Store
 from nas.results.export import Findings, export, gather_findings, require_finalist
 from nas.results.prediction import predict
@@ -64,7 +65,7 @@ class Run:
             split: The split whose models and roles are used for the labelled nodes.
         """
         if graph is not None:
-            graph = load_graph(graph, encoding=self._store.manifest.encoding)
+            graph = load_graph(graph, encoding=read_encoding(self.path))
         return predict(self._store, graph, single, split)
 
     def model(self, split: int = 0) -> GNNFormer:

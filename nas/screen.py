@@ -23,7 +23,9 @@ class Screen:
     """A live bar on a terminal, and plain lines elsewhere. Nothing it prints is read as markup."""
 
     def __init__(self, quiet: bool = False) -> None:
-        self._console = Console(file=sys.stdout, quiet=quiet, markup=False, highlight=False, emoji=False)
+        self._console = Console(
+            file=sys.stdout, quiet=quiet, markup=False, highlight=False, emoji=False
+        )
         if not self._console.is_terminal:
             self._console.width = 120
         self._bar: Progress | None = None
@@ -70,7 +72,12 @@ class Screen:
             status = TextColumn("{task.fields[status]}", markup=False)
             columns = (BarColumn(24), MofNCompleteColumn(), TimeElapsedColumn(), status)
             self._bar = Progress(
-                *columns, console=self._console, transient=True, redirect_stdout=False, redirect_stderr=False, refresh_per_second=2
+                *columns,
+                console=self._console,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+                refresh_per_second=2,
             )
             self._bar.add_task("", status="")
             self._bar.start()
@@ -94,13 +101,13 @@ class Screen:
             self._table(
                 (">rank", "blocks", ">validation", "P", ">epochs", ">parameters", "state"), rows
             )
-        if rows := score_rows(summary):
-            self._table(("", ">test", ">spread", ">95 % interval"), rows)
+        if scores := score_rows(summary):
+            self._table(("", ">test", ">spread", ">95 % interval"), scores)
             self.say(protocol_line(summary))
         else:
             self.say()
             self.say(
-                f"Validation {summary['metric']} {percent(summary['best']['val'])} %. There is no test score."
+                f"Validation {summary['metric']} {percent(summary['best']['val'])} %. No test score."
             )
         self.say()
         self.say(

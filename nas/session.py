@@ -18,7 +18,7 @@ from gnnformer.task import Task
 from nas.engine.controller import Controller
 from nas.folder.files import WriteError
 from nas.folder.manifest import describe_run, new_folder, require_same_graph
-from nas.folder.nodes import NODES, write_nodes
+from nas.folder.nodes import write_nodes
 from nas.folder.store import Store, locked, read_manifest, require_free
 from nas.screen import Screen
 from nas.settings import Resources, Settings
@@ -95,7 +95,7 @@ class Sitting:
             _, splits = choose_splits(graph, manifest.protocol, manifest.num_splits, settings.seed)
             require_same_graph(manifest, graph, splits)
             task = Task.of(graph, splits, manifest.metric)
-            crew = self._crew(task, settings.budget, manifest.plan and manifest.plan.threads)
+            crew = self._crew(task, settings.budget, manifest.threads)
             store.update(settings=settings, source=stored_source(source) or manifest.source)
             return self._drive(store, graph, splits, task, space, crew)
 
@@ -117,7 +117,7 @@ class Sitting:
         self.screen.graph(graph, store.manifest)
         with StopRequest() as stop:
             try:
-                write_nodes(store.path / NODES, graph, splits)
+                write_nodes(store.path, graph, splits)
                 # The exports are written while the workers shut down.
                 with ThreadPoolExecutor(1) as aside, self._trained(store, task, space, crew, stop):
                     exported = aside.submit(_export, store)
@@ -152,7 +152,7 @@ class Sitting:
             deadline=self.started + limit - min(reserve, limit / 2),
         )
         plan = store.manifest.plan
-        with open_pool(place, self.resources, task, crew, plan and plan.threads) as pool:
+        with open_pool(place, self.resources, task, crew, store.manifest.threads) as pool:
             stop.listen()
             store.update(plan=plan or pool.crew.plan(task.sizes))
             where = "in this process" if place == "threads" else "on Ray"

@@ -27,7 +27,7 @@ def test_an_installed_copy_searches_on_ray_workers(tmp_path, origin):
         pytest.skip("needs a git checkout")
     pip("install", package, "--target", tmp_path / "site")
     away = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
-    where = "import gnnformer, nas, search_spaces as s; print(*gnnformer.__path__, *nas.__path__, *s.__path__)"
+    where = "import gnnformer, nas, search_spaces; print(gnnformer, nas, search_spaces)"
     found = subprocess.check_output([sys.executable, "-c", where], text=True, **away)
     assert found.count(str(tmp_path / "site")) == 3
     assert "on Ray" in command("search", *QUICK_OPTIONS, "--budget", 2, **away).stdout

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
+from typing import Literal
 
 from gnnformer.member import Member
 from gnnformer.training import Trainer
@@ -42,7 +43,7 @@ class _Entry:
 
     def result(self, keep_curve: bool = False) -> Result:
         cut = not all(member.stopped for member in self.members)
-        finished = "cut" if cut else "complete"
+        finished: Literal["cut", "complete"] = "cut" if cut else "complete"
         return Result(
             **dict(self.proposal),
             key=self.proposal.candidate.key,

@@ -13,7 +13,7 @@ from nas.engine.rungs import bar
 from nas.folder.records import Result
 
 # TPE refits on every trial that it is shown, at every ask. It sees the best and the latest.
-_BEST, _LATEST = 40, 120
+_BEST, _LATEST = 30, 80
 
 _distribution = lru_cache(maxsize=1024)(json_to_distribution)
 

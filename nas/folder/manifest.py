@@ -28,7 +28,6 @@ def describe_run(graph: Graph, splits: Sequence[Split], task: Task, **fields: An
         sizes=task.sizes,
         facts=graph_facts(graph),
         fingerprint=fingerprint(graph, splits),
-        encoding=graph.encoding,
         num_splits=len(splits),
         metric=task.metric,
         positive=task.positive,

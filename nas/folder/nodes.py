@@ -1,8 +1,11 @@
-"""`nodes.parquet`: each node's id, label and role in every split."""
+"""What a run keeps of its graph: each node's id, label and roles, and the feature encoding."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +16,7 @@ from gnnformer.graph import UNLABELLED, Graph, Split
 from nas.folder.files import write_atomically
 from nas.folder.records import FORMAT
 
-NODES = "nodes.parquet"
+_NODES, _ENCODING = "nodes.parquet", "encoding.json"
 ROLES = ("train", "validation", "test", "unlabelled", "unused")
 TRAIN, VALIDATION, TEST, NO_LABEL, UNUSED = range(len(ROLES))
 
@@ -33,7 +36,7 @@ class Nodes:
     roles: np.ndarray
 
 
-def write_nodes(path: Path, graph: Graph, splits: Sequence[Split]) -> None:
+def write_nodes(folder: Path, graph: Graph, splits: Sequence[Split]) -> None:
     starts, neighbours = graph.adjacency.indptr, np.full(graph.num_nodes, -1)
     linked = np.diff(starts) > 0
     neighbours[linked] = graph.adjacency.indices[starts[:-1][linked]]
@@ -45,13 +48,25 @@ def write_nodes(path: Path, graph: Graph, splits: Sequence[Split]) -> None:
         columns[f"split{number}"] = roles
     sink = pa.BufferOutputStream()
     pq.write_table(pa.table(columns, metadata={"format": str(FORMAT)}), sink)
-    write_atomically(path, sink.getvalue().to_pybytes())
+    write_atomically(folder / _NODES, sink.getvalue().to_pybytes())
+    write_atomically(folder / _ENCODING, json.dumps(graph.encoding))
 
 
-def read_nodes(path: Path) -> Nodes:
-    try:
+def read_nodes(folder: Path) -> Nodes:
+    with _intact(folder / _NODES) as path:
         table = pq.ParquetFile(path).read()
-    except (OSError, pa.ArrowException):
-        raise InputError(f"{path} is missing or damaged. Resuming the run restores it.") from None
     ids, labels, neighbours, *roles = (column.to_numpy() for column in table.columns)
     return Nodes(ids, labels.copy(), neighbours, np.stack(roles))
+
+
+def read_encoding(folder: Path) -> dict[str, Any]:
+    with _intact(folder / _ENCODING) as path:
+        return json.loads(path.read_bytes())
+
+
+@contextmanager
+def _intact(path: Path) -> Iterator[Path]:
+    try:
+        yield path
+    except (OSError, ValueError, pa.ArrowException):
+        raise InputError(f"{path} is missing or damaged. Resuming the run restores it.") from None

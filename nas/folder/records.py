@@ -3,6 +3,8 @@
 from statistics import fmean
 from typing import Any, Literal
 
+from pydantic import Field
+
 from gnnformer.config import Candidate
 from gnnformer.data.source import GraphSource
 from gnnformer.layout import Sizes
@@ -23,8 +25,8 @@ class Proposal(Record):
     """A candidate, with the values and distributions, in Optuna's JSON, that it was drawn from."""
 
     candidate: Candidate
-    params: dict[str, Any] = {}
-    distributions: dict[str, str] = {}
+    params: dict[str, Any] = Field(default_factory=dict)
+    distributions: dict[str, str] = Field(default_factory=dict)
 
 
 class SplitScore(Record):
@@ -123,7 +125,6 @@ class Manifest(Record):
     sizes: Sizes
     facts: dict[str, int | float | None]
     fingerprint: dict[str, str]
-    encoding: dict[str, Any]
     protocol: Literal["given", "sealed"]
     num_splits: int
     metric: str
@@ -133,3 +134,7 @@ class Manifest(Record):
     rungs: tuple[Rung, ...] | None = None
     threshold: float | None = None
     seconds: float = 0
+
+    @property
+    def threads(self) -> int | None:
+        return self.plan.threads if self.plan else None

@@ -1,5 +1,7 @@
 """An architecture, drawn from the features on the left to the classes on the right."""
 
+from typing import Any
+
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
@@ -22,7 +24,8 @@ def draw_architecture(architecture: Architecture) -> Axes:
     axes.set(xlim=((total - span) / 2, (total + span) / 2), ylim=(-0.95, 1.35))
     axes.set_axis_off()
 
-    left, ends = 0.0, []
+    left = 0.0
+    ends: list[float] = []
     for stage, width in zip(stages, widths, strict=True):
         for position, label in enumerate(stage):
             _box(axes, left + position * width / len(stage), width / len(stage), label)
@@ -32,9 +35,9 @@ def draw_architecture(architecture: Architecture) -> Axes:
         left += width + _GAP
 
     # Each block, and the feed-forward network, ends by adding its residual and normalising.
-    for stage in range(1, len(architecture.blocks) + 2):
-        start = ends[0 if architecture.residual == "initial" else stage - 1] + _GAP / 3
-        end = ends[stage] + _GAP / 3
+    for number in range(1, len(architecture.blocks) + 2):
+        start = ends[0 if architecture.residual == "initial" else number - 1] + _GAP / 3
+        end = ends[number] + _GAP / 3
         height = 0.6 + 0.6 * (end - start) / total
         _arrow(axes, (start, 0.05), (end, 0.05), GREY, -2 * height / (end - start))
     norm = "no norm" if architecture.norm == "none" else f"{architecture.norm} norm"
@@ -55,7 +58,7 @@ def _box(axes: Axes, left: float, width: float, label: str) -> None:
 def _arrow(
     axes: Axes, start: tuple[float, float], end: tuple[float, float], colour: str, bend: float
 ) -> None:
-    style = {"arrowstyle": "-|>", "mutation_scale": 9, "shrinkA": 0, "shrinkB": 0}
+    style: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 9, "shrinkA": 0, "shrinkB": 0}
     axes.add_artist(
         FancyArrowPatch(start, end, connectionstyle=f"arc3,rad={bend}", color=colour, **style)
-    )  # type: ignore[arg-type]
+    )

@@ -23,7 +23,7 @@ def report_files(store: Store, findings: Findings) -> dict[str, str]:
     stacks = stacks.sort_values("shared_val", ascending=False, kind="stable")
     retrained, importance = stacks.dropna(subset="shared_val"), choice_importance(store.results)
     homophily = summary["graph"]["adjusted_homophily"]
-    with styled():  # type: ignore[attr-defined]
+    with styled():
         drawn = {"architecture": draw_architecture(best.architecture)}
         if summary["candidates"] > 1:
             drawn["progress"] = plots.plot_progress(store)

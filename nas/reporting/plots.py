@@ -104,7 +104,7 @@ def plot_homophily(adjusted: float) -> Axes:
     axes.text(adjusted, 0.9, f"this graph, {adjusted:.2f}", ha="center", color=INK)
     axes.set(xlim=(min(-0.45, adjusted - 0.15), 1.1), ylim=(-1.1, 1.1), yticks=[])
     axes.set_xlabel(
-        "adjusted homophily: below 0, neighbours differ more than by chance; at 1, they always agree"
+        "adjusted homophily: below 0, neighbours differ more than by chance; at 1, all agree"
     )
     axes.spines["left"].set_visible(False)
     return axes

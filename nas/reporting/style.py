@@ -1,6 +1,7 @@
 """One look for every plot. Colours are Okabe and Ito's, and a marker or a label backs each up."""
 
 import io
+from contextlib import AbstractContextManager
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -26,7 +27,7 @@ STYLE = {
 }
 
 
-def styled() -> "matplotlib.rc_context":  # type: ignore[valid-type]
+def styled() -> AbstractContextManager[None]:
     return matplotlib.rc_context(STYLE)  # type: ignore[arg-type]
 
 

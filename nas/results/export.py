@@ -11,7 +11,7 @@ import yaml
 from gnnformer.config import YAML_FORMAT
 from gnnformer.errors import InputError
 from nas.folder.files import write_atomically
-from nas.folder.nodes import NODES, read_nodes
+from nas.folder.nodes import read_nodes
 from nas.folder.records import FORMAT
 from nas.folder.store import Store
 from nas.results.ranking import architectures, leaderboard
@@ -57,7 +57,7 @@ def gather_findings(store: Store) -> Findings:
         "model_epochs": sum(r.model_epochs for b in store.batches.values() for r in b.results),
         "seconds": round(store.seconds, 2),
         "graph": manifest.facts,
-        **score_run(store, read_nodes(store.path / NODES)),
+        **score_run(store, read_nodes(store.path)),
     }
     board = leaderboard(store, (summary["best"]["val_interval"] or [None])[0])
     return Findings(summary, board, architectures(store, board))

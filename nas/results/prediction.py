@@ -14,7 +14,7 @@ from gnnformer.pack import Pack
 from gnnformer.task import fastest_form
 from nas.folder.files import write_atomically
 from nas.folder.models import read_weights
-from nas.folder.nodes import NO_LABEL, NODES, ROLES, Nodes, read_nodes
+from nas.folder.nodes import NO_LABEL, ROLES, Nodes, read_nodes
 from nas.folder.store import Store
 from nas.results.ensemble import Ensemble
 
@@ -24,7 +24,7 @@ _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 
 
 def predict(store: Store, graph: Graph | None, single: bool, split: int) -> pd.DataFrame:
-    nodes = read_nodes(store.path / NODES)
+    nodes = read_nodes(store.path)
     ensemble = Ensemble.of_finalists(store, nodes, single)
     if not 0 <= split < len(ensemble.files):
         raise InputError(f"There is no split {split}: the run has 0 to {len(ensemble.files) - 1}.")

@@ -46,7 +46,7 @@ class Scorer:
         return None if bounds.isnan().any() else bounds.tolist()
 
     def test(self, outputs: Sequence[Tensor], pooled: Tensor | None = None) -> dict[str, Any]:
-        """Score the splits' outputs, or `pooled` in their place with the splits giving the spread."""
+        """Score the splits' outputs. With `pooled`, score that, and take the spread from them."""
         each = self.scores(outputs)
         each = each[~each.isnan()]
         if not len(each):

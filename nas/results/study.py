@@ -13,7 +13,7 @@ from nas.folder.store import Store
 
 
 class _Journal(BaseJournalBackend):
-    """Held in memory: Optuna's own file is synced at every line, and does not survive a torn one."""
+    """In memory: Optuna's own file is synced at every line, and does not survive a torn one."""
 
     def __init__(self) -> None:
         self.entries: list[dict[str, Any]] = []

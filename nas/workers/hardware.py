@@ -114,8 +114,8 @@ def form_crew(
     if (least := training_bytes(_SMALLEST, sizes) + _paused_bytes(sizes)) > crew.memory:
         cure = "fewer --workers" if crew.count > 1 else "a machine with more memory"
         raise InputError(
-            f"This graph needs about {least / 2**30:.1f} GiB per worker for the smallest model, and "
-            f"{max(crew.memory, 0) / 2**30:.1f} GiB is free. Use {cure}, or a smaller graph."
+            f"This graph needs about {least / 2**30:.1f} GiB per worker for the smallest model, "
+            f"and {max(crew.memory, 0) / 2**30:.1f} GiB is free. Use {cure}, or a smaller graph."
         )
     return crew
 

@@ -42,7 +42,9 @@ def local_ray(
         while_starting()
         # Spare worker processes would only take time from the ones that train.
         config = {"enable_worker_prestart": False, "prestart_worker_first_driver": False}
-        with _connected(address="local", num_cpus=cores, include_dashboard=True, _system_config=config) as dashboard:
+        with _connected(
+            address="local", num_cpus=cores, include_dashboard=True, _system_config=config
+        ) as dashboard:
             yield dashboard
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import ray
 from ray import tune
 
+from gnnformer.allocator import keep_freed_memory
 from gnnformer.errors import InputError
 from gnnformer.task import Task
 from nas.engine.job import Job
@@ -33,6 +34,7 @@ class Worker(tune.Trainable):
 
     def setup(self, config: dict[str, Any], task: Task, crew: Crew) -> None:  # type: ignore[override]
         gc.set_threshold(50_000)  # which speeds the imports up
+        keep_freed_memory()
         import torch
 
         from gnnformer.training import Trainer
@@ -53,7 +55,7 @@ class Worker(tune.Trainable):
             time.sleep(0.02)
             return {"idle": True}
         # The dashboard lists workers by process title. An actor's own name is fixed at its start.
-        ray._raylet.setproctitle(f"ray::Worker.{job.title}")
+        ray._raylet.setproctitle(f"ray::Worker.{job.title}")  # type: ignore[attr-defined]
         return {"outcome": run_job(self._trainer, job)}
 
 

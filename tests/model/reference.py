@@ -1,4 +1,4 @@
-"""The equations of docs/model.md for one model, dense and plain. It shares no code with the pack."""
+"""The equations of docs/model.md for one model, dense, and sharing no code with the pack."""
 
 import torch
 

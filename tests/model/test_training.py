@@ -16,7 +16,14 @@ MIXED = [
     BASE,
     BASE.replace(blocks="TT", l2=0.01, lr=0.05, feature_dropout=0.3, topology=False, dropout=0),
     BASE.replace(blocks="PT-PP-TT", propagation="gated", residual="additive", averaging=0.9),
-    BASE.replace(blocks="PP", residual="previous", norm="batch", unit_rows=True, dropout=0.2, validate_every=2),
+    BASE.replace(
+        blocks="PP",
+        residual="previous",
+        norm="batch",
+        unit_rows=True,
+        dropout=0.2,
+        validate_every=2,
+    ),
 ]
 
 

@@ -106,8 +106,10 @@ def test_a_killed_worker_and_ctrl_c_lose_nothing_beside_another_search(undisturb
     neighbour = start("search", *SEARCH, "--workers", 1, "--out", other)
     process = start("search", *SEARCH, "--workers", 1, "--out", troubled, start_new_session=True)
     wait_for_batches(process, troubled, 1)
-    wait_until(lambda: workers_of(process))[0].kill()
-    wait_for_batches(process, troubled, len(batch_files(troubled)) + 2)
+    (worker,) = workers_of(process)
+    worker.kill()
+    assert any("runs again" in line for line in process.stdout)
+    wait_for_batches(process, troubled, len(batch_files(troubled)) + 1)
     family = process.children(recursive=True)
     os.killpg(process.pid, signal.SIGINT)  # as a terminal sends it, to our own child's group
     _, errors = process.communicate(timeout=120)

@@ -13,7 +13,7 @@ from optuna.storages.journal import JournalFileBackend
 from support import QUICK, QUICK_OPTIONS, command, needs_gpu, outcome_of, small_graph
 
 import nas
-from gnnformer import Candidate, InputError, load_graph
+from gnnformer import Candidate, GraphSource, InputError
 from gnnformer.splits import sealed_splits
 from nas.engine.rungs import set_rungs
 from nas.folder import store as store_module
@@ -244,7 +244,25 @@ def test_auto_takes_the_gpu(tmp_path):
     assert run.summary["best"]["test"] > run.summary["majority"]["test"]
 
 
-def test_wisconsin_is_learned_on_its_ten_splits(data_dir, tmp_path):
-    summary = nas.run_search(load_graph("wisconsin"), 9, max_epochs=60, out=tmp_path).summary
-    assert (summary["splits"], summary["num_splits"]) == ("given", 10)
-    assert summary["best"]["test"] > 0.75
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"dataset": "polblogs.gml", "label": "value"},
+        {"dataset": "football.graphml", "label": "value"},
+        {"dataset": "rio.gexf", "label": "Category"},
+        {
+            "nodes": "air-routes-latest-nodes.csv",
+            "edges": "air-routes-latest-edges.csv",
+            "label": "~label",
+        },
+        {"nodes": "washington.content", "edges": "washington.cites", "label": "-1"},
+    ],
+    ids=lambda options: next(iter(options.values())),
+)
+def test_peoples_own_files_complete_a_search_and_resume(data_dir, tmp_path, monkeypatch, options):
+    monkeypatch.chdir(data_dir / "user-files")
+    source, space = GraphSource(**options), wide.replace(depth=1, lr=0.03)
+    nas.run_search(source, 3, space=space, out=tmp_path, num_splits=1, max_epochs=24)
+    run = nas.resume_search(tmp_path, budget=4)
+    assert run.summary["best"]["test"] > run.summary["majority"]["test"]
+    pd.testing.assert_frame_equal(run.predict(source), run.predict(), atol=1e-3)
