@@ -20,12 +20,13 @@ OPTIONS = ["--dataset", "synthetic", "--budget", "135", "--num-splits", "2", "--
 SIGNALS = [signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT]
 ON_RAY = 0.25  # of the sittings; Ray's start takes most of each
 RAY_SECONDS = 10
+LEFT: list[psutil.Process] = []  # the children of every killed controller
 
 
 def start(run: Path, on_ray: bool) -> psutil.Popen:
     begun = (run / "run.json").exists()
     options = ["--resume", str(run)] if begun else [*OPTIONS, "--out", str(run)]
-    place = [] if on_ray else ["--no-ray"]
+    place = ["--ray" if on_ray else "--no-ray"]
     return psutil.Popen(
         [*SEARCH, *options, *place], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     )
@@ -56,9 +57,6 @@ def sit(run: Path, on_ray: bool, seconds: float | None, ending: int) -> bool:
     assert records(run).items() >= before.items(), f"{run} lost or repeated a batch"
     LEFT.extend(family)
     return killed
-
-
-LEFT: list[psutil.Process] = []
 
 
 def main() -> None:

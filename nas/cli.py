@@ -94,6 +94,7 @@ def _options(record: type[Record]) -> list[inspect.Parameter]:
         metavar = field.title or name.split("_")[-1].upper()
         if field.annotation is bool:
             kind = bool
+            flag += "/" + flag.replace("no-", "") if name.startswith("no_") else ""
         elif typing.get_origin(field.annotation) is tuple:
             kind = list[str]
         default = "" if field.default in (None, ()) or kind is bool else f"  [{field.default}]"

@@ -107,7 +107,7 @@ class Screen:
         else:
             self.say()
             self.say(
-                f"Validation {summary['metric']} {percent(summary['best']['val'])} %. No test score."
+                f"Validation {summary['metric']} {percent(summary['best']['val'])} %. No test set."
             )
         self.say()
         self.say(

@@ -74,7 +74,14 @@ class Sitting:
         )
         path = out or new_folder(graph.name)
         with locked(path):
-            return self._drive(Store.create(path, manifest), graph, splits, task, space, crew)
+            store = Store.create(path, manifest)
+            try:
+                return self._drive(store, graph, splits, task, space, crew)
+            except InputError as error:
+                # A mistake that shows late must not keep the corrected command from this folder.
+                if not store.results and not isinstance(error, WriteError):
+                    store.discard()
+                raise
 
     def resume(
         self, path: Path, changes: Settings, source: Any = None, space: SpaceFunction | None = None
@@ -125,7 +132,7 @@ class Sitting:
                     raise Interrupted(f"Stopped before any candidate had finished. {resume}")
                 run = exported.result()
             except WriteError as error:
-                raise InputError(f"{error} Finished work is safe. {resume}") from None
+                raise WriteError(f"{error} Finished work is safe. {resume}") from None
             except SystemExit:  # Ray's own answer to SIGTERM while it starts
                 raise Interrupted(f"Stopped. {resume}") from None
         self.screen.results(run)

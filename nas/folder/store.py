@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -43,6 +43,18 @@ class Store:
             except ValidationError:
                 continue
         return store
+
+    def discard(self) -> None:
+        """Take back a run that was just created, and has trained no candidate."""
+        for name in (
+            MANIFEST,
+            "nodes.parquet",
+            "encoding.json",
+            *(f"batches/{n}.json" for n in self.batches),
+        ):
+            (self.path / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            (self.path / "batches").rmdir()
 
     def update(self, **changes: Any) -> None:
         manifest = self.manifest.model_copy(update=changes)

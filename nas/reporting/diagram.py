@@ -11,7 +11,7 @@ from nas.reporting.style import BLUE, GREY, INK, ORANGE
 
 _FILLS = {"P": (BLUE, "white"), "T": (ORANGE, INK)}
 _PLAIN = ("#eeeeee", INK)
-_GAP, _HEIGHT, _CELL, _BOX = 0.42, 0.6, 0.42, 1.15
+_GAP, _HEIGHT, _CELL, _BOX, _BYPASS = 0.55, 0.6, 0.42, 1.15, 0.6
 
 
 def draw_architecture(architecture: Architecture) -> Axes:
@@ -20,8 +20,8 @@ def draw_architecture(architecture: Architecture) -> Axes:
     widths = [_CELL * len(stage) if stage[0] in _FILLS else _BOX for stage in stages]
     total = sum(widths) + _GAP * (len(stages) - 1)
     span = max(total + 0.4, 12)
-    axes = Figure((span * 0.8, 2.3 * 0.8)).add_axes((0, 0, 1, 1))
-    axes.set(xlim=((total - span) / 2, (total + span) / 2), ylim=(-0.95, 1.35))
+    axes = Figure((span * 0.8, 1.8 * 0.8)).add_axes((0, 0, 1, 1))
+    axes.set(xlim=((total - span) / 2, (total + span) / 2), ylim=(-0.95, 0.85))
     axes.set_axis_off()
 
     left = 0.0
@@ -30,20 +30,20 @@ def draw_architecture(architecture: Architecture) -> Axes:
         for position, label in enumerate(stage):
             _box(axes, left + position * width / len(stage), width / len(stage), label)
         if ends:
-            _arrow(axes, (ends[-1], 0), (left, 0), INK, 0)
+            _arrow(axes, (ends[-1], 0), (left, 0), INK)
         ends.append(left + width)
         left += width + _GAP
 
     # Each block, and the feed-forward network, ends by adding its residual and normalising.
     for number in range(1, len(architecture.blocks) + 2):
-        start = ends[0 if architecture.residual == "initial" else number - 1] + _GAP / 3
-        end = ends[number] + _GAP / 3
-        height = 0.6 + 0.6 * (end - start) / total
-        _arrow(axes, (start, 0.05), (end, 0.05), GREY, -2 * height / (end - start))
+        start = ends[0 if architecture.residual == "initial" else number - 1] + 0.6 * _GAP
+        end = ends[number] + 0.25 * _GAP
+        axes.plot([start, start, end], [0, _BYPASS, _BYPASS], color=GREY, lw=1)
+        _arrow(axes, (end, _BYPASS), (end, 0), GREY)
     norm = "no norm" if architecture.norm == "none" else f"{architecture.norm} norm"
     facts = [f"P propagates ({architecture.propagation})"] * architecture.propagates
     facts += ["T transforms"] * ("T" in architecture.name)
-    facts += [f"arcs are {architecture.residual} residuals", norm, f"width {architecture.hidden}"]
+    facts += [f"residuals ({architecture.residual}) in grey", norm, f"width {architecture.hidden}"]
     axes.text(total / 2, -0.7, "  ·  ".join(facts), ha="center", va="center", color="#555555")
     return axes
 
@@ -55,10 +55,6 @@ def _box(axes: Axes, left: float, width: float, label: str) -> None:
     axes.text(left + width / 2, 0, label, ha="center", va="center", color=ink, fontsize=10.5)
 
 
-def _arrow(
-    axes: Axes, start: tuple[float, float], end: tuple[float, float], colour: str, bend: float
-) -> None:
-    style: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 9, "shrinkA": 0, "shrinkB": 0}
-    axes.add_artist(
-        FancyArrowPatch(start, end, connectionstyle=f"arc3,rad={bend}", color=colour, **style)
-    )
+def _arrow(axes: Axes, start: tuple[float, float], end: tuple[float, float], colour: str) -> None:
+    style: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 8, "shrinkA": 0, "shrinkB": 0}
+    axes.add_artist(FancyArrowPatch(start, end, color=colour, **style))

@@ -3,7 +3,6 @@
 import base64
 
 import jinja2
-import yaml
 
 from nas import wording
 from nas.folder.store import Store
@@ -50,9 +49,7 @@ def report_files(store: Store, findings: Findings) -> dict[str, str]:
         graph_line=wording.graph_line(summary["dataset"], summary["graph"]),
         protocol_line=wording.protocol_line(summary),
         scores=wording.score_rows(summary),
-        recipe=yaml.safe_dump(
-            best.model_dump(mode="json"), sort_keys=False, default_flow_style=None
-        ),
+        choices=best.choices,
         leaderboard=findings.leaderboard.head(_LEADERBOARD_ROWS).to_dict("records"),
         stacks=stacks.to_dict("records"),
         pictures={name: base64.b64encode(svg.encode()).decode() for name, svg in pictures.items()},

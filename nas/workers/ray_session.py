@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -56,6 +57,14 @@ def cluster_ray(address: str) -> Iterator[str | None]:
             f"The Ray address {address!r} is not a head node's. Run on a machine of the cluster "
             "with HOST:PORT or 'auto', or submit the command with `ray job submit`."
         )
+    if address != "auto":  # Ray itself would keep trying for many minutes
+        host, _, port = address.rpartition(":")
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), timeout=15).close()
+        except (OSError, ValueError, OverflowError) as error:
+            raise InputError(
+                f"No Ray head answers at {address} ({error}). Give --address as HOST:PORT."
+            ) from None
     with _connected(address=address) as dashboard:
         yield dashboard
 
