@@ -44,7 +44,7 @@ def score_rows(summary: Mapping[str, Any]) -> list[tuple[str, str, str, str]]:
     """Each model's name, test score, spread and interval."""
     return [
         (
-            name,
+            name + " (cut short)" * (score.get("state") == "cut"),
             percent(score["test"]),
             percent(score["test_std"]) if summary["num_splits"] > 1 else "",
             " to ".join(map(percent, score["test_interval"] or ())),

@@ -2,6 +2,7 @@ import os
 import shutil
 from pathlib import Path
 
+import jaxtyping
 import pytest
 import torch
 from hypothesis import settings
@@ -19,6 +20,11 @@ def _own_cache(tmp_path_factory):
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("RAY_ADDRESS", raising=False)
         yield
+
+
+def pytest_runtest_setup(item):
+    """Checking shapes triples the time of a tiny model, so only the model's own tests do it."""
+    jaxtyping.config.update("jaxtyping_disable", item.path.parent.name != "model")
 
 
 @pytest.fixture(scope="session")

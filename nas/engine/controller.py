@@ -193,6 +193,10 @@ class Controller(Schedule):
         for name, candidate in shared_recipe(self.store.results):
             if self._fits(candidate):
                 jobs.append(self._job(name, [candidate], [rung], seed=seed))
+        for job in jobs:  # one that an earlier time limit cut short gets another chance
+            batch = self.store.batches.get(job.name)
+            if batch and all(result.state == "cut" for result in batch.results):
+                del self.store.batches[job.name]
         yield from self.complete(jobs)
 
     def _job(

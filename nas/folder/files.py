@@ -1,6 +1,7 @@
 """Writing a file so that a reader sees the old one or the new one, whatever happens."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from gnnformer.errors import InputError
@@ -24,5 +25,5 @@ def write_atomically(path: Path, content: bytes | str) -> None:
     except OSError as error:
         raise WriteError(f"Cannot write {path}: {error.strerror}.") from None
     finally:
-        if partial.exists():
+        with suppress(OSError):
             partial.unlink()

@@ -87,6 +87,7 @@ def score_run(store: Store, nodes: Nodes) -> dict[str, Any]:
         "best": {
             "blocks": best.candidate.architecture.name,
             "val": best.val,
+            "state": best.state,
             "val_interval": scorer.interval(single, VALIDATION),
             **scorer.test(single),
         },
@@ -106,11 +107,14 @@ def _features_only(store: Store, nodes: Nodes, scorer: Scorer) -> dict[str, Any]
     searched = candidate.key == store.finalists[0].key
     recorded = store.batches[name].results if name in store.batches else ()
     result = store.finalists[0] if searched else next(iter(recorded), None)
-    # A model that was cut short would make the graph look more useful than it is.
-    if result is None or not (searched or result.state == "complete"):
+    if result is None or not result.is_finalist:
         return None
     files = [[store.model_path(result.key, split, searched)] for split in range(len(result.splits))]
-    return {"val": result.val, **scorer.test(Ensemble(store, nodes, files).outputs)}
+    return {
+        "val": result.val,
+        "state": result.state,
+        **scorer.test(Ensemble(store, nodes, files).outputs),
+    }
 
 
 def _per_class(

@@ -38,7 +38,8 @@ def local_ray(
     """Start a Ray of our own, and yield its dashboard's address."""
     if "ray" in sys.modules:
         raise RuntimeError("Ray was imported before its loopback settings were made.")
-    with environment(LOOPBACK):
+    # Ray's agents would try for a minute to reach a head that was killed with this process.
+    with environment(LOOPBACK | {"RAY_gcs_rpc_server_reconnect_timeout_s": "10"}):
         import_module("ray")
         while_starting()
         # Spare worker processes would only take time from the ones that train.

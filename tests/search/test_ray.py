@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import urllib.error
 import urllib.request
@@ -135,20 +136,20 @@ def cluster():
 
 
 def test_a_cluster_search_uses_a_node_that_joins_and_survives_its_loss(cluster, tmp_path):
-    search = [*QUICK_OPTIONS, "--budget", 270]
+    search = [*QUICK_OPTIONS, "--budget", 360]
     process = start(
         "search", *search, "--out", tmp_path, env=os.environ | {"RAY_ADDRESS": cluster.address}
     )
     wait_for_batches(process, tmp_path, 1)
     node = cluster.add_node(num_cpus=1, object_store_memory=2**28)
     raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
-    wait_until(lambda: any("search-" in each.cmdline()[0] for each in workers_of(raylet)))
+    wait_until(lambda: any("search-" in each.cmdline()[0] for each in workers_of(raylet)), 60)
     assert process.poll() is None
     cluster.remove_node(node, allow_graceful=False)
     output, errors = process.communicate(timeout=300)
     assert (process.returncode, errors) == (0, "")
     assert "on Ray: 1 worker" in output
-    assert nas.Run.open(tmp_path).leaderboard["key"].nunique() == 270
+    assert nas.Run.open(tmp_path).leaderboard["key"].nunique() == 360
 
 
 def test_a_cluster_without_a_gpu_refuses_cuda(cluster, tmp_path):
@@ -170,3 +171,21 @@ def test_the_api_uses_the_callers_ray_twice_and_leaves_it_running(cluster, tmp_p
         assert ray.get(ray.remote(lambda: 7).remote(), timeout=60) == 7  # the one CPU is free again
     finally:
         ray.shutdown()
+
+
+def test_an_address_where_nothing_listens_is_an_error(tmp_path):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{reserved.getsockname()[1]}"
+        done = command("search", *SEARCH, "--address", address, "--out", tmp_path, status=2)
+    assert "No Ray head answers" in done.stderr
+
+
+def test_a_failed_write_is_a_clear_error_on_ray_too(cluster, tmp_path):
+    (tmp_path / "run").mkdir()
+    process = start("search", *ENDLESS, "--address", cluster.address, "--out", tmp_path / "run")
+    next(line for line in process.stdout if "on Ray" in line)
+    (tmp_path / "run" / "weights").write_text("in the way")
+    errors = process.communicate(timeout=120)[1]
+    assert process.returncode == 2 and len(errors.splitlines()) == 1
+    assert "Cannot write" in errors and "--resume" in errors

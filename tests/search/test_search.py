@@ -124,6 +124,7 @@ def test_a_space_function_and_a_bound_on_parameters(tmp_path):
         nas.run_search(
             small_graph(), 6, space=space, max_parameters=10, out=tmp_path / "b", **QUICK
         )
+    assert nas.run_search(small_graph(), 1, space=space, out=tmp_path / "b", **QUICK).best
 
 
 def test_diverged_candidates_fail_and_the_rest_go_on(tmp_path):
@@ -145,6 +146,13 @@ def test_a_time_limit_leaves_a_complete_result(tmp_path, limit):
     assert 1 <= run.summary["candidates"] < 100_000
     assert run.summary["best"]["test"] is not None and len(run.predict()) == 90
     assert (tmp_path / "report.html").exists()
+
+
+def test_controls_that_a_time_limit_cut_are_trained_on_resuming(tmp_path):
+    options = {"space": TINY.replace(blocks="TP"), "out": tmp_path, "time_limit": 0.001}
+    assert nas.run_search("synthetic", 1, **options, **QUICK).summary["features_only"] is None
+    summary = nas.resume_search(tmp_path, time_limit="1h").summary
+    assert (summary["best"]["state"], summary["features_only"]["state"]) == ("cut", "complete")
 
 
 @pytest.mark.parametrize(
