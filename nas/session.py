@@ -2,9 +2,6 @@
 
 import math
 import shlex
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -125,12 +122,13 @@ class Sitting:
         with StopRequest() as stop:
             try:
                 write_nodes(store.path, graph, splits)
-                # The exports are written while the workers shut down.
-                with ThreadPoolExecutor(1) as aside, self._trained(store, task, space, crew, stop):
-                    exported = aside.submit(_export, store)
+                self._train(store, task, space, crew, stop)
                 if stop() and not store.finalists:
                     raise Interrupted(f"Stopped before any candidate had finished. {resume}")
-                run = exported.result()
+                from nas.run import Run
+
+                run = Run(store)
+                run.export()
             except WriteError as error:
                 raise WriteError(f"{error} Finished work is safe. {resume}") from None
             except SystemExit:  # Ray's own answer to SIGTERM while it starts
@@ -140,11 +138,9 @@ class Sitting:
             raise Interrupted(f"Stopped after {len(store.results)} candidates. {resume}")
         return run
 
-    @contextmanager
-    def _trained(
+    def _train(
         self, store: Store, task: Task, space: SpaceFunction, crew: Crew | None, stop: StopRequest
-    ) -> Iterator[None]:
-        """Start the workers and run the search's jobs. The workers stop on leaving."""
+    ) -> None:
         place, limit = self.place, store.manifest.settings.time_limit or math.inf
         if place == "own ray" and limit < _SHORTEST_RAY_LIMIT:
             place = "threads"
@@ -168,16 +164,7 @@ class Sitting:
                 self.screen.say(f"Ray dashboard: {pool.dashboard} (token: `ray get-auth-token`)")
             with self.screen:
                 pool.run(controller, stop)
-            store.update(seconds=controller.age)
-            yield
-
-
-def _export(store: Store) -> "Run":
-    from nas.run import Run
-
-    run = Run(store)
-    run.export()
-    return run
+        store.update(seconds=controller.age)
 
 
 def stored_source(source: Any, label: str | None = None) -> GraphSource | None:

@@ -6,13 +6,16 @@ import socket
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from gnnformer.errors import InputError
 from nas.workers.hardware import Machine
+from nas.workers.reaper import reaping
 
 _DEAD_PROXY = "http://127.0.0.1:9"
 
@@ -38,15 +41,17 @@ def local_ray(
     """Start a Ray of our own, and yield its dashboard's address."""
     if "ray" in sys.modules:
         raise RuntimeError("Ray was imported before its loopback settings were made.")
-    # Ray's agents would try for a minute to reach a head that was killed with this process.
-    with environment(LOOPBACK | {"RAY_gcs_rpc_server_reconnect_timeout_s": "10"}):
+    with environment(LOOPBACK), ExitStack() as last:
         import_module("ray")
         while_starting()
         # Spare worker processes would only take time from the ones that train.
         config = {"enable_worker_prestart": False, "prestart_worker_first_driver": False}
+        others = set(psutil.Process().children(recursive=True))
         with _connected(
             address="local", num_cpus=cores, include_dashboard=True, _system_config=config
         ) as dashboard:
+            started = set(psutil.Process().children(recursive=True)) - others
+            last.enter_context(reaping(list(started)))
             yield dashboard
 
 

@@ -99,7 +99,7 @@ def test_the_dashboard_needs_the_token_and_shows_the_search(tmp_path, browser):
         process.kill()
         process.communicate()
     assert len(family) > 5
-    wait_until(lambda: not any(map(is_alive, family)), 90)
+    wait_until(lambda: not any(map(is_alive, family)), 30)
 
 
 def test_a_killed_worker_and_ctrl_c_lose_nothing_beside_another_search(undisturbed, tmp_path):
@@ -147,7 +147,7 @@ def test_a_cluster_search_uses_a_node_that_joins_and_survives_its_loss(cluster, 
     assert process.poll() is None
     cluster.remove_node(node, allow_graceful=False)
     output, errors = process.communicate(timeout=300)
-    assert (process.returncode, errors) == (0, "")
+    assert process.returncode == 0 and not errors, errors
     assert "on Ray: 1 worker" in output
     assert nas.Run.open(tmp_path).leaderboard["key"].nunique() == 360
 
