@@ -4,6 +4,7 @@ Every measure counts the edges whose two ends are labelled, and ignores their we
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -31,7 +32,9 @@ def measure_homophily(graph: Graph) -> Homophily:
     labels = (graph.labels - UNLABELLED).astype(np.min_scalar_type(size**2))
     pairs = np.repeat(labels * size, np.diff(graph.adjacency.indptr))
     pairs += labels[graph.adjacency.indices]
-    counts = np.bincount(pairs, minlength=size**2).reshape(size, size)[1:, 1:]
+    parts = np.array_split(pairs, 1 + len(pairs) // 2**20)  # bincount widens its input to 64 bits
+    counts = reduce(np.add, (np.bincount(part, minlength=size**2) for part in parts))
+    counts = counts.reshape(size, size)[1:, 1:]
     if not counts.any():
         return Homophily()
     joint = counts / counts.sum()

@@ -53,8 +53,10 @@ def _stratify(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Take `share` of each class, rounded, but never its last node: (kept, taken)."""
     nodes = random.permutation(nodes)
-    nodes = nodes[np.argsort(labels[nodes], kind="stable")]
-    _, starts, sizes = np.unique(labels[nodes], return_index=True, return_counts=True)
+    classes = labels[nodes].astype(np.min_scalar_type(labels.max()))  # which sorts fastest
+    nodes, sizes = nodes[np.argsort(classes, kind="stable")], np.bincount(classes)
+    sizes = sizes[sizes > 0]
+    starts = np.cumsum(sizes) - sizes
     # Rounding the running total keeps the overall share right when many classes are small.
     quotas = np.diff(np.round(np.cumsum(sizes) * share), prepend=0)
     quotas = np.minimum(np.maximum(quotas, sizes * share > 0.5), sizes - 1)

@@ -26,7 +26,7 @@ _BLOCK = 2**22  # bytes that Arrow parses at a time
 
 
 @contextlib.contextmanager
-def _long_cells() -> Iterator[None]:
+def long_cells() -> Iterator[None]:
     """Lift the csv module's limit on a cell, which an article can pass, and put it back."""
     usual = csv.field_size_limit(MAX_LINE)
     try:
@@ -35,11 +35,13 @@ def _long_cells() -> Iterator[None]:
         csv.field_size_limit(usual)
 
 
-@_long_cells()
 def read_delimited(
     path: Path, charset: str | None, names: Set[str], max_rows: int, notes: list[str]
 ) -> Table:
-    """Read every cell as text. A header is taken only if it holds one of the plain `names`."""
+    """Read every cell as text, within `long_cells`.
+
+    A header is taken only if it holds one of the plain `names`.
+    """
     check_limit(path, path.stat().st_size, MAX_BYTES, "bytes")
     with _open_lines(path, charset) as lines:
         head = _head(lines)

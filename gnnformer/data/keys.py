@@ -141,10 +141,12 @@ def _plain_integers(cells: Column) -> NDArray[np.int32] | None:
     if cells.null_count or not pc.all(pc.ascii_is_decimal(cells)).as_py():
         return None
     lengths = pc.binary_length(cells)
-    padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(lengths, 1))
-    if pc.max(lengths).as_py() > 9 or pc.any(padded).as_py():
+    if (longest := pc.max(lengths).as_py()) > 9:
         return None
-    return cells.cast(pa.int32()).to_numpy()
+    numbers = cells.cast(pa.int32()).to_numpy()
+    # Any leading zero makes the text longer than the numbers' digits.
+    digits = len(numbers) + sum(np.count_nonzero(numbers >= 10**k) for k in range(1, longest))
+    return numbers if digits == pc.sum(lengths).as_py() else None
 
 
 def mismatch(ids: Column, ends: Column) -> str:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gnnformer.data.attributes import attributed_graph, read_weights
 from gnnformer.data.cells import without_gaps
-from gnnformer.data.delimited import read_delimited
+from gnnformer.data.delimited import long_cells, read_delimited
 from gnnformer.data.files import unpacked_name
 from gnnformer.data.keys import END_NAMES, ID_NAMES, find_keys, locator, mismatch
 from gnnformer.data.limits import MAX_EDGES, MAX_NODES
@@ -39,8 +39,13 @@ def graph_from_tables(
     node_names += [entry["name"] for entry in stored.get("columns", ())]
     edge_names = [wanted["edge_from"], wanted["edge_to"], wanted["weight"], "weight"]
     edge_names += [name for pair in END_NAMES for name in pair]
-    nodes = _read(node_file, source, _plain([*node_names, *ID_NAMES]), MAX_NODES, notes)
-    edges = _read(edge_file, source, _plain(edge_names), MAX_EDGES, notes)
+    edge_notes: list[str] = []
+    with long_cells(), ThreadPoolExecutor(1) as pool:
+        later = pool.submit(_read, edge_file, source, _plain(edge_names), MAX_EDGES, edge_notes)
+        nodes = _read(node_file, source, _plain([*node_names, *ID_NAMES]), MAX_NODES, notes)
+    edges = later.result()
+    notes += edge_notes
+    del later  # or it would hold the edges' text to the end
     if not nodes.headed and _starts_with_header(nodes, edges):
         nodes = nodes.with_header()
     if not edges.headed and _starts_with_header(edges, nodes):

@@ -86,8 +86,8 @@ class _Rerun:
 
 def require_replaceable(path: Path) -> None:
     """Predictions replace earlier predictions, and never another file."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give --out a file, such as predictions.csv.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a file. Give --out a name such as predictions.csv.")
     if path.exists():
         with path.open("rb") as file:
             if file.read(len(_HEADER)) not in (_HEADER, b""):
@@ -102,4 +102,6 @@ def write_predictions(table: pd.DataFrame, path: Path) -> None:
         text = table[column].astype(str)
         formula = text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER)
         table[column] = text.mask(formula, "'" + text)
-    write_atomically(path, table.to_csv(index=False, float_format="%.6g", lineterminator="\n"))
+    write_atomically(
+        path.resolve(), table.to_csv(index=False, float_format="%.6g", lineterminator="\n")
+    )

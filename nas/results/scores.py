@@ -13,7 +13,7 @@ from nas.folder.nodes import TEST, TRAIN, VALIDATION, Nodes
 from nas.folder.store import Store
 from nas.results.ensemble import Ensemble, average
 
-_RESAMPLES, _FEWEST_RESAMPLES, _MOST_DRAWS, _CHUNK = 1000, 200, 4_000_000, 1_000_000
+_RESAMPLES, _FEWEST_RESAMPLES, _MOST_DRAWS, _CHUNK = 1000, 200, 4_000_000, 8_000_000
 
 
 class Scorer:

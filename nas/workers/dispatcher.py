@@ -108,7 +108,9 @@ class Dispatcher(tune.search.Searcher, tune.Stopper, tune.Callback):
         self._failures[name] += 1
         # Losing a node ends all of its idle workers at once.
         if self._failures[name] >= _ATTEMPTS * (self._seats if name == _STARTING else 1):
-            cause = str(error).strip().splitlines()[-1]
+            out_of_memory = isinstance(error, ray.exceptions.OutOfMemoryError)
+            cause = str(error).strip().splitlines()[-1][:300]
+            cause = "its node ran out of memory. Use fewer --workers." if out_of_memory else cause
             self._error = InputError(f"{name} failed {self._failures[name]} times: {cause}")
 
     def _kill_workers(self) -> None:
