@@ -91,7 +91,8 @@ def run_on_tune(
                 tuner.fit()
             except Stopped:
                 return
-            except tune.TuneError as error:  # Tune does not survive a death between two trials
+            # Tune survives neither a death between two trials nor Ray's out-of-memory killer.
+            except (tune.TuneError, ray.exceptions.RayError) as error:
                 dispatcher.start_over(error)
 
 
