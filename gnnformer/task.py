@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,6 @@ from gnnformer.errors import InputError
 from gnnformer.graph import Features, Graph, Split
 from gnnformer.layout import Sizes
 
-Metric = Literal["accuracy", "roc-auc", "macro-f1", "average-precision"]
 RANKING_METRICS = ("roc-auc", "average-precision")
 
 _SPARSE_BELOW = 0.15  # the share of non-zero features under which a sparse product is faster

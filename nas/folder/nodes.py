@@ -16,7 +16,7 @@ from gnnformer.graph import UNLABELLED, Graph, Split
 from nas.folder.files import write_atomically
 from nas.folder.records import FORMAT
 
-_NODES, _ENCODING = "nodes.parquet", "encoding.json"
+NODES, ENCODING = "nodes.parquet", "encoding.json"
 ROLES = ("train", "validation", "test", "unlabelled", "unused")
 TRAIN, VALIDATION, TEST, NO_LABEL, UNUSED = range(len(ROLES))
 
@@ -48,19 +48,19 @@ def write_nodes(folder: Path, graph: Graph, splits: Sequence[Split]) -> None:
         columns[f"split{number}"] = roles
     sink = pa.BufferOutputStream()
     pq.write_table(pa.table(columns, metadata={"format": str(FORMAT)}), sink)
-    write_atomically(folder / _NODES, sink.getvalue().to_pybytes())
-    write_atomically(folder / _ENCODING, json.dumps(graph.encoding))
+    write_atomically(folder / NODES, sink.getvalue().to_pybytes())
+    write_atomically(folder / ENCODING, json.dumps(graph.encoding))
 
 
 def read_nodes(folder: Path) -> Nodes:
-    with _intact(folder / _NODES) as path:
+    with _intact(folder / NODES) as path:
         table = pq.ParquetFile(path).read()
     ids, labels, neighbours, *roles = (column.to_numpy() for column in table.columns)
     return Nodes(ids, labels.copy(), neighbours, np.stack(roles))
 
 
 def read_encoding(folder: Path) -> dict[str, Any]:
-    with _intact(folder / _ENCODING) as path:
+    with _intact(folder / ENCODING) as path:
         return json.loads(path.read_bytes())
 
 

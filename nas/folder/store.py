@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from gnnformer.errors import InputError
 from nas.folder.files import PARTIAL, write_atomically
+from nas.folder.nodes import ENCODING, NODES
 from nas.folder.records import FORMAT, Batch, Manifest, Result
 
 ENSEMBLE_SIZE = 10
@@ -46,12 +47,7 @@ class Store:
 
     def discard(self) -> None:
         """Take back a run that was just created, and has trained no candidate."""
-        for name in (
-            MANIFEST,
-            "nodes.parquet",
-            "encoding.json",
-            *(f"batches/{n}.json" for n in self.batches),
-        ):
+        for name in (MANIFEST, NODES, ENCODING, *(f"batches/{n}.json" for n in self.batches)):
             (self.path / name).unlink(missing_ok=True)
         with suppress(OSError):
             (self.path / "batches").rmdir()
