@@ -32,6 +32,7 @@ class Dropout:
         distinct = sorted(set(rates))
         self.active = any(rates)
         self._bank = torch.cat([_bank(rate, width) for rate in distinct]).to(like)
+        self.scales = (1 / torch.tensor([1 - rate for rate in rates])).to(like)[:, None, None]
         # The hash is signed, so it counts from the middle of a rate's masks.
         middles = [distinct.index(rate) * _MASKS + _MASKS // 2 for rate in rates]
         self._middles = torch.tensor(middles, device=like.device)[:, None]

@@ -1,4 +1,4 @@
-"""Two steps with their own backward pass, because torch's stock route is slow on a CPU."""
+"""Steps with their own backward pass, because torch's stock route is slow or keeps too much."""
 
 from typing import Any
 
@@ -21,6 +21,21 @@ class Mix(Function):
         flat, difference = (each.reshape(len(share), 1, -1) for each in (gradient, second - first))
         to_share, to_second = flat.bmm(difference.mT), gradient * share
         return torch.sub(gradient, to_second, out=difference.view_as(gradient)), to_second, to_share
+
+
+class DroppedRelu(Function):
+    """ReLU(mask * H), in place. The output's zeros tell what was dropped, so no mask is kept."""
+
+    @staticmethod
+    def forward(context: Any, h: Tensor, mask: Tensor, scales: Tensor) -> Tensor:
+        context.mark_dirty(h)
+        context.save_for_backward(h.mul_(mask).relu_(), scales)
+        return h
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        (gradient,), (output, scales) = gradients, context.saved_tensors
+        return torch.ops.aten.threshold_backward(gradient, output, 0).mul_(scales), None, None
 
 
 class NarrowLinear(Function):

@@ -82,10 +82,8 @@ def count_multiply_adds(architecture: Architecture, sizes: Sizes) -> int:
 
 def training_bytes(architecture: Architecture, sizes: Sizes) -> int:
     """Estimate the memory that one model needs while it trains."""
-    operations = architecture.name
     # Activations kept for the backward pass, in units of one row per node.
-    activations = 12 + 2 * operations.count("T") + operations.count("P")
-    activations += 3 * len(architecture.blocks)
+    activations = 12 + 5 * len(architecture.blocks)
     # Weights, gradients, two Adam moments, the moving average and the best epoch's copy.
     floats = 6 * count_parameters(architecture, sizes)
     floats += sizes.nodes * (activations * architecture.hidden + 3 * sizes.classes)

@@ -15,7 +15,7 @@ from torch import Tensor
 from gnnformer.config import Architecture, Candidate
 from gnnformer.dropout import Dropout
 from gnnformer.inputs import View
-from gnnformer.kernels import Mix, NarrowLinear
+from gnnformer.kernels import DroppedRelu, Mix, NarrowLinear
 from gnnformer.layout import Sizes, layout
 from gnnformer.members import Members
 from gnnformer.norms import NORMS
@@ -128,7 +128,7 @@ class _Pass:
             degrees = view.column("degree", lambda: view.inputs.log_degrees, with_degree, narrow)
             degrees = degrees.expand(len(with_degree), -1, -1)
             h = with_degree.apply(lambda h: h.baddbmm_(degrees, weights["embed.degree"]), h)
-        return self.drop("embed", members, h.add_(weights["embed.bias"])).relu_()
+        return self.activate("embed", members, h.add_(weights["embed.bias"]))
 
     def propagate(self, step: str, block: Members, h: Tensor) -> Tensor:
         """P(H) = M H for the member's matrix M, or g * H + g' * (M H) with learned gates."""
@@ -152,12 +152,17 @@ class _Pass:
     def transform(self, step: str, block: Members, h: Hidden) -> Hidden:
         """T(H) = dropout(ReLU(H W + b))"""
         members = block.having(f"{step}.T")
-        return members.apply(lambda h: self.drop(step, members, self.linear(step, h)).relu_(), h)
+        return members.apply(lambda h: self.activate(step, members, self.linear(step, h)), h)
 
     def feed_forward(self, members: Members, h: Hidden) -> Hidden:
         """dropout((Swish(H W1) * (H W2)) W3)"""
         gate, value, out = (self.weights[f"ffn.{name}.weight"] for name in ("gate", "value", "out"))
-        return self.drop("ffn", members, (F.silu(h.bmm(gate)) * h.bmm(value)).bmm(out))
+        if torch.is_grad_enabled():
+            z = (F.silu(h.bmm(gate)) * h.bmm(value)).bmm(out)
+        else:
+            z = F.silu(h.bmm(gate), inplace=True).mul_(h.bmm(value)).bmm(out)
+        mask = self.mask("ffn", members)
+        return z if mask is None else z.mul_(mask)
 
     def residual_and_norm(
         self, name: str, members: Members, update: Hidden, skip: Hidden
@@ -190,18 +195,26 @@ class _Pass:
     def linear(self, name: str, h: Tensor) -> Tensor:
         return torch.baddbmm(self.weights[f"{name}.bias"], h, self.weights[f"{name}.weight"])
 
-    def drop(self, place: str, members: Members, h: Hidden) -> Hidden:
-        """Apply dropout in place."""
+    def activate(self, place: str, members: Members, h: Hidden) -> Hidden:
+        """dropout(ReLU(H)), in place"""
+        if (mask := self.mask(place, members)) is None:
+            return h.relu_()
+        scales = self.view.keep(
+            ("scales", members), lambda: self.pack.dropout.scales[list(members.positions)]
+        )
+        return DroppedRelu.apply(h, mask, scales)
+
+    def mask(self, place: str, members: Members) -> Tensor | None:
         dropout, view = self.pack.dropout, self.view
         if self.epoch is None or not dropout.active:
-            return h
+            return None
         keys = view.keep(
             ("dropout", members.positions, self.narrow),
             lambda: dropout.keys(
                 members.positions, view.nodes(members, self.narrow), view.inputs.num_nodes
             ),
         )
-        return h.mul_(dropout.mask(keys, self.epoch, place))
+        return dropout.mask(keys, self.epoch, place)
 
     def feature_mask(self, features: int) -> Tensor | None:
         """Whole input features are dropped by masking their rows of W0."""

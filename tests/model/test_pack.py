@@ -94,6 +94,19 @@ def test_mixed_packs_match_the_equations(device, members, dense, narrow, batch_n
     assert_matches_reference(members, dense=dense, narrow=narrow, device=device)
 
 
+def test_gradients_under_dropout_match_finite_differences():
+    members = [Candidate.of(blocks="TP-PT", hidden=3, dropout=rate) for rate in (0.25, 0.5)]
+    like, generator = torch.empty(0, dtype=torch.float64), torch.Generator().manual_seed(0)
+    pack, view = Pack(members, [1, 2], SIZES, like), View(Inputs(*graph(), like))
+    own = [initial_weights(each.architecture, SIZES, generator) for each in members]
+    weights = {name: each.double().requires_grad_() for name, each in pack.stack(own).items()}
+    assert torch.autograd.gradcheck(
+        lambda *values: pack.logits(dict(zip(weights, values, strict=True)), view, epoch=1),
+        tuple(weights.values()),
+        fast_mode=True,
+    )
+
+
 def masks(rates, seeds, epoch=1, place="embed", nodes=3000):
     dropout = Dropout(rates, seeds, 64, torch.empty(0))
     keys = dropout.keys(range(len(rates)), torch.arange(nodes)[None], nodes)
