@@ -137,7 +137,7 @@ class Suite:
         yield from self._whole("wisconsin", "cuda", "100x")
 
     def commands(self) -> Rows:
-        names = ("search", "describe", "train", "predict", "report")
+        names = ("search", "describe", "train", "predict", "report", "trends", "ablate")
         slowest = max(_median_seconds("-m", f"nas.{name}", "--help") for name in names)
         yield "--help, the slowest command", "under 0.5 s", f"{slowest:.2f} s"
         predict = (

@@ -21,8 +21,9 @@ class Architecture(Record):
     blocks: tuple[Block, ...] = Field(min_length=1, max_length=MAX_DEPTH)
     hidden: int = Field(default=64, ge=1, le=8192)
     propagation: Literal["gcn", "mean", "half", "difference", "root", "gated"] = "gcn"
-    residual: Literal["initial", "previous", "additive"] = "initial"
+    residual: Literal["initial", "previous", "additive", "fixed", "plain", "none"] = "initial"
     norm: Literal["layer", "batch", "none"] = "layer"
+    feed_forward: Literal["swishglu", "relu", "none"] = "swishglu"
     topology: bool = True
     log_degree: bool = False
     unit_rows: bool = False
@@ -110,5 +111,26 @@ class Candidate(Record):
         Fields at their defaults are left out, so that a new field does not rename stored models.
         """
         unused = None if self.architecture.propagates else {"architecture": {"propagation"}}
-        text = self.model_dump_json(exclude_defaults=True, exclude=unused)
-        return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
+        return _digest(self.model_dump_json(exclude_defaults=True, exclude=unused))
+
+
+class Rival(Record):
+    """A model of stock layers to compare GNNFormer with. `gnnformer/rivals.py` builds it.
+
+    Attributes:
+        feed_forward: Whether each block of a transformer ends in a feed-forward network.
+    """
+
+    model: Literal["transformer", "gat-transformer", "mlp", "gcn", "sage", "gat"]
+    depth: int = Field(default=2, ge=1, le=MAX_DEPTH)
+    hidden: int = Field(default=64, ge=4, multiple_of=4)
+    feed_forward: bool = True
+    training: Training = Training()
+
+    @property
+    def key(self) -> str:
+        return _digest(self.model_dump_json(exclude_defaults=True))
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()

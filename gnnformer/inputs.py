@@ -56,6 +56,13 @@ class Inputs:
     def log_degrees(self) -> Tensor:
         return share(np.log1p(self._adjacency.sum(1))).to(self.like)
 
+    @cached_property
+    def edges(self) -> tuple[Tensor, Tensor]:
+        """PyG's `edge_index` and `edge_weight`."""
+        listed = self._adjacency.tocoo()
+        index = share(np.stack([listed.col, listed.row])).to(self.like.device, torch.long)
+        return index, share(listed.data).to(self.like)
+
     def inverse_lengths(self) -> Tensor:
         """One over the length of each feature row."""
         if isinstance(self.features, Tensor):

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from gnnformer.config import Architecture
 
+_FEED_FORWARD = {"swishglu": ("gate", "value", "out"), "relu": ("hidden", "out"), "none": ()}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Sizes:
@@ -38,7 +40,7 @@ def layout(architecture: Architecture, sizes: Sizes) -> dict[str, Weight]:
             weights[f"{name}.bias"] = Weight((1, outputs), spread=spread)
 
     def residual_and_norm(name: str) -> None:
-        if architecture.residual != "additive":
+        if architecture.residual in ("initial", "previous"):
             weights[f"{name}.mix"] = Weight((1, 1), 0.5)
         if architecture.norm != "none":
             weights[f"{name}.{architecture.norm}_norm.weight"] = Weight((1, width), 1.0)
@@ -54,9 +56,10 @@ def layout(architecture: Architecture, sizes: Sizes) -> dict[str, Weight]:
             elif architecture.propagation == "gated":
                 weights[f"block{depth}.{step}.gates"] = Weight((2, width), 0.5)
         residual_and_norm(f"block{depth}")
-    for name in ("gate", "value", "out"):
+    for name in _FEED_FORWARD[architecture.feed_forward]:
         linear(f"ffn.{name}", width, width, bias=False)
-    residual_and_norm("ffn")
+    if architecture.feed_forward != "none":
+        residual_and_norm("ffn")
     if architecture.topology:
         linear("topology", sizes.nodes, width, bias=False)
         weights["topology.mix"] = Weight((1, 1), 0.5)
@@ -72,10 +75,11 @@ def count_multiply_adds(architecture: Architecture, sizes: Sizes) -> int:
     """Count the multiply-adds in the matrix products of one prediction for every node."""
     width, operations = architecture.hidden, architecture.name
     products = operations.count("P") + architecture.topology
+    transforms = operations.count("T") + len(_FEED_FORWARD[architecture.feed_forward])
     return width * (
         sizes.entries
         + products * (2 * sizes.edges + sizes.nodes)
-        + (operations.count("T") + 3) * sizes.nodes * width
+        + transforms * sizes.nodes * width
         + sizes.nodes * sizes.classes
     )
 

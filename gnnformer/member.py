@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
-from gnnformer.config import Candidate
+from gnnformer.config import Candidate, Rival
 
 
 @dataclass(eq=False)
@@ -18,7 +18,7 @@ class Member:
         state: The weights, Adam's two moments and the moving average, once training has begun.
     """
 
-    candidate: Candidate
+    candidate: Candidate | Rival
     split: int
     seed: int
     epoch: int = 0

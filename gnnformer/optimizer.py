@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gnnformer.config import Training
 from gnnformer.members import Members
-from gnnformer.pack import Weights
+from gnnformer.stacked import Weights
 
 
 class PackAdam:
@@ -29,7 +29,7 @@ class PackAdam:
         averages: Weights | None,
     ) -> None:
         self._steps = steps
-        self._counter = torch.tensor(float(steps), device=weights["head.bias"].device)
+        self._counter = torch.tensor(float(steps), device=weights["embed.bias"].device)
         self._groups = []
         for recipe, run in groupby(range(len(recipes)), recipes.__getitem__):
             first, *others = run

@@ -4,7 +4,7 @@ Activations are [members, nodes, width]. A weight is [owners, inputs, outputs], 
 are the members that have it, in pack order.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import torch
@@ -19,9 +19,19 @@ from gnnformer.kernels import DroppedRelu, Mix, NarrowLinear
 from gnnformer.layout import Sizes, layout
 from gnnformer.members import Members
 from gnnformer.norms import NORMS
+from gnnformer.stacked import Stacked, Weights
 
-Weights: TypeAlias = Mapping[str, Tensor]
 Hidden: TypeAlias = Float[Tensor, "members rows width"]
+
+# Beside these traits, `initial` and `previous` have a learned share among their weights.
+_RESIDUALS = {
+    "initial": (),
+    "previous": ("keeps output",),
+    "additive": ("sums", "keeps sum"),
+    "fixed": ("halves",),
+    "plain": ("sums", "keeps output"),
+    "none": (),
+}
 
 
 def initial_weights(
@@ -34,13 +44,14 @@ def initial_weights(
     }
 
 
-class Pack:
+class Pack(Stacked):
     """The structure of a pack: candidates of one width, which may differ in everything else."""
 
     def __init__(
         self, candidates: Sequence[Candidate], seeds: Sequence[int], sizes: Sizes, like: Tensor
     ) -> None:
         architectures = [candidate.architecture for candidate in candidates]
+        self._architectures, self._seeds, self._sizes = architectures, seeds, sizes
         traits = {each: _traits(each, sizes) for each in set(architectures)}
         self.members = Members([traits[each] for each in architectures], like.device)
         self.depth = max(len(each.blocks) for each in architectures)
@@ -57,31 +68,18 @@ class Pack:
         self.dropout = Dropout([each.dropout for each in recipes], seeds, width, like)
         self.feature_dropout = Dropout([each.feature_dropout for each in recipes], seeds, 64, like)
 
-    def stack(self, own: Sequence[Weights]) -> dict[str, Tensor]:
-        """Join each member's own weights into the pack's."""
-        names = dict.fromkeys(name for weights in own for name in weights)
-        return {
-            name: torch.stack([own[at][name] for at in self.members.having(name).positions])
-            for name in names
-        }
-
-    def unstack(self, weights: Weights) -> list[dict[str, Tensor]]:
-        """Give each member views of its own weights."""
-        own: list[dict[str, Tensor]] = [{} for _ in self.members.positions]
-        for name, stacked in weights.items():
-            for at, view in zip(self.members.having(name).positions, stacked.detach(), strict=True):
-                own[at][name] = view
-        return own
+    def draw(self, at: int) -> dict[str, Tensor]:
+        generator = torch.Generator().manual_seed(self._seeds[at])
+        return initial_weights(self._architectures[at], self._sizes, generator)
 
     def logits(
         self, weights: Weights, view: View, epoch: int | None = None
     ) -> Float[Tensor, "members rows classes"]:
-        """Run the model for the view's rows. An `epoch` turns dropout on, and picks its masks."""
         return _Pass(self, weights, view, epoch).run()
 
 
 def _traits(architecture: Architecture, sizes: Sizes) -> set[str]:
-    traits = {*layout(architecture, sizes), architecture.residual}
+    traits = {*layout(architecture, sizes), *_RESIDUALS[architecture.residual]}
     traits |= {"unit_rows"} if architecture.unit_rows else set()
     for depth, block in enumerate(architecture.blocks):
         traits |= {f"block{depth}", *(f"block{depth}.{i}.{step}" for i, step in enumerate(block))}
@@ -110,7 +108,12 @@ class _Pass:
                 h = h if members.whole else self.view.narrow(h, everyone)
             own, own_skip = self.residual_and_norm(name, members, own, members.take(skip))
             h, skip = members.put(h, own), members.put(skip, own_skip)
-        z, _ = self.residual_and_norm("ffn", everyone, self.feed_forward(everyone, h), skip)
+        fed = everyone.having("ffn.out.weight")
+        z = fed.apply(
+            lambda h, skip: self.residual_and_norm("ffn", fed, self.feed_forward(fed, h), skip)[0],
+            h,
+            skip,
+        )
         if self.narrows_at == "head":
             z, self.narrow = self.view.narrow(z, everyone), True
         z = self.add_topology(everyone, z)
@@ -155,32 +158,40 @@ class _Pass:
         return members.apply(lambda h: self.activate(step, members, self.linear(step, h)), h)
 
     def feed_forward(self, members: Members, h: Hidden) -> Hidden:
-        """dropout((Swish(H W1) * (H W2)) W3)"""
-        gate, value, out = (self.weights[f"ffn.{name}.weight"] for name in ("gate", "value", "out"))
-        if torch.is_grad_enabled():
-            z = (F.silu(h.bmm(gate)) * h.bmm(value)).bmm(out)
-        else:
-            z = F.silu(h.bmm(gate), inplace=True).mul_(h.bmm(value)).bmm(out)
+        """dropout((Swish(H W1) * (H W2)) W3), or dropout(ReLU(H W1) W3)"""
+
+        def times(name: str, h: Tensor) -> Tensor:
+            return h.bmm(self.weights[f"ffn.{name}.weight"])
+
+        def swishglu(h: Tensor) -> Tensor:
+            if torch.is_grad_enabled():
+                return F.silu(times("gate", h)) * times("value", h)
+            return F.silu(times("gate", h), inplace=True).mul_(times("value", h))
+
+        z = members.having("ffn.gate.weight").apply(swishglu, h)
+        z = members.having("ffn.hidden.weight").apply(lambda h: times("hidden", h).relu_(), z)
+        z = times("out", z)
         mask = self.mask("ffn", members)
         return z if mask is None else z.mul_(mask)
 
     def residual_and_norm(
         self, name: str, members: Members, update: Hidden, skip: Hidden
     ) -> tuple[Hidden, Hidden]:
-        """H = norm(a S + (1 - a) F), or norm(S + F) if additive. Returns H and the next S.
+        """H = norm(a S + (1 - a) F), norm(S + F) or norm(F). Returns H and the next S.
 
-        S stays H0 for `initial`, becomes H for `previous`, and the sum itself for `additive`.
+        S starts as H0. `_RESIDUALS` says which members sum, and what their next S is.
         """
-        mixing, additive = members.having(f"{name}.mix"), members.having("additive")
+        mixing = members.having(f"{name}.mix")
         h = mixing.apply(lambda f, s: Mix.apply(f, s, self.weights[f"{name}.mix"]), update, skip)
-        h = additive.apply(torch.add, h, skip)
-        skip = additive.apply(lambda _, total: total, skip, h)
+        h = members.having("halves").apply(lambda f, s: f.lerp(s, 0.5), h, skip)
+        h = members.having("sums").apply(torch.add, h, skip)
+        skip = members.having("keeps sum").apply(lambda _, total: total, skip, h)
         for kind, norm in NORMS.items():
             prefix = f"{name}.{kind}_norm"
             if normed := members.having(f"{prefix}.weight"):
                 scale, shift = self.weights[f"{prefix}.weight"], self.weights[f"{prefix}.bias"]
                 h = normed.put(h, norm(normed.take(h), scale, shift))
-        return h, members.having("previous").apply(lambda _, h: h, skip, h)
+        return h, members.having("keeps output").apply(lambda _, h: h, skip, h)
 
     def add_topology(self, everyone: Members, z: Hidden) -> Hidden:
         """(1 - g) Z + g A W4"""

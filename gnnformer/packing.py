@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 import torch
 
+from gnnformer.config import Architecture, Rival
 from gnnformer.layout import Sizes, training_bytes
 from gnnformer.member import Member
 
@@ -24,14 +25,17 @@ def form_packs(
     """Deal members into even packs of about `limit` bytes at most.
 
     Routing a mixed pack copies activations. That pays on a GPU, which waits for Python, and not on
-    a CPU, where a pack holds one candidate's splits.
+    a CPU, where a pack holds one candidate's splits. A rival is always a pack of one.
     """
-    groups: dict[Hashable, list[Member]] = {}
+    groups: dict[Hashable, dict[Member, Architecture]] = {}
     for member in members:
-        kind = member.candidate.architecture.hidden if mixed else member.candidate
-        groups.setdefault((member.epoch, kind), []).append(member)
-    for group in groups.values():
-        architectures = [member.candidate.architecture for member in group]
+        if isinstance(candidate := member.candidate, Rival):
+            yield [member]
+            continue
+        kind = candidate.architecture.hidden if mixed else candidate
+        groups.setdefault((member.epoch, kind), {})[member] = candidate.architecture
+    for shapes in groups.values():
+        group, architectures = list(shapes), shapes.values()
         cost = {each: training_bytes(each, sizes) for each in set(architectures)}
         count = min(len(group), -(-sum(cost[each] for each in architectures) // limit))
         for i in range(count):

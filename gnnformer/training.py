@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import cast
 
 import numpy as np
 import torch
@@ -11,15 +12,16 @@ from jaxtyping import Float
 from torch import Tensor
 
 from gnnformer.allocator import keep_small_blocks
-from gnnformer.config import Candidate
+from gnnformer.config import Candidate, Rival
 from gnnformer.dropout import derive_seed
 from gnnformer.inputs import Inputs, Rows, View
 from gnnformer.layout import training_bytes
 from gnnformer.member import Member
 from gnnformer.metrics import METRICS
 from gnnformer.optimizer import PackAdam
-from gnnformer.pack import Pack, Weights, initial_weights
+from gnnformer.pack import Pack
 from gnnformer.packing import form_packs, pack_bytes
+from gnnformer.stacked import Stacked, Weights
 from gnnformer.task import Labelled, Task
 
 _REPACK_SHARE = 0.25  # of a pack's members may have stopped before the rest move to a new one
@@ -65,7 +67,7 @@ class Trainer:
         self._val = Part([fold.val for fold in task.folds], self._like)
 
     @staticmethod
-    def member(candidate: Candidate, split: int, seed: int) -> Member:
+    def member(candidate: Candidate | Rival, split: int, seed: int) -> Member:
         """Enrol a candidate. Its start and its dropout follow from these three alone."""
         return Member(candidate, split, derive_seed(seed, candidate.key, split))
 
@@ -102,24 +104,33 @@ class Trainer:
     @torch.no_grad()
     def predict(self, member: Member) -> Float[Tensor, "nodes classes"]:
         """Every node's log-probabilities at the member's best epoch."""
-        pack = Pack([member.candidate], [member.seed], self._sizes, self._like)
+        pack = self._pack([member])
         return pack.logits(pack.stack([member.best]), View(self._inputs))[0].log_softmax(-1)
 
+    def _pack(self, members: Sequence[Member]) -> Stacked:
+        if isinstance(first := members[0].candidate, Rival):
+            from gnnformer.rivals import RivalPack  # PyG takes seconds to import
+
+            return RivalPack(first, members[0].seed, self._sizes, self._like)
+        candidates = [cast(Candidate, member.candidate) for member in members]
+        return Pack(candidates, [member.seed for member in members], self._sizes, self._like)
+
     def _shares_packs(self, member: Member) -> bool:
+        if isinstance(member.candidate, Rival):
+            return False
         return 2 * training_bytes(member.candidate.architecture, self._sizes) <= self._limit
 
     def _train_pack(
         self, members: Sequence[Member], until: float, interrupted: Callable[[], bool]
     ) -> None:
         """Train members that are at one epoch, until enough have stopped to repack the rest."""
-        candidates, splits = [m.candidate for m in members], [m.split for m in members]
-        pack = Pack(candidates, [member.seed for member in members], self._sizes, self._like)
+        pack, splits = self._pack(members), [member.split for member in members]
         state = self._gather_state(pack, members)
         weights, validated = state["weights"], state.get("averages", state["weights"])
         epoch = members[0].epoch
         optimizer = PackAdam(
             pack.members,
-            [candidate.training for candidate in candidates],
+            [member.candidate.training for member in members],
             epoch,
             weights,
             (state["means"], state["squares"]),
@@ -154,13 +165,13 @@ class Trainer:
             if member.stopped:
                 member.state = {}
 
-    def _gather_state(self, pack: Pack, members: Sequence[Member]) -> dict[str, dict[str, Tensor]]:
+    def _gather_state(
+        self, pack: Stacked, members: Sequence[Member]
+    ) -> dict[str, dict[str, Tensor]]:
         """Stack the members' state, and leave each holding views of its share."""
-        for member in members:
+        for at, member in enumerate(members):
             if not member.state:
-                generator = torch.Generator().manual_seed(member.seed)
-                drawn = initial_weights(member.candidate.architecture, self._sizes, generator)
-                start = {name: weight.to(self._like) for name, weight in drawn.items()}
+                start = {name: weight.to(self._like) for name, weight in pack.draw(at).items()}
                 zeros = {name: self._like.new_zeros(()).expand_as(w) for name, w in start.items()}
                 member.best, member.state = (
                     start,
@@ -180,7 +191,7 @@ class Trainer:
 
     @torch.no_grad()
     def _validate(
-        self, pack: Pack, weights: Weights, val: "_Target", train_loss: Tensor, epoch: int
+        self, pack: Stacked, weights: Weights, val: "_Target", train_loss: Tensor, epoch: int
     ) -> list[list[float]]:
         """Each member's score and loss. Without validation nodes, the latest epoch is the best."""
         if not val.labels.numel():

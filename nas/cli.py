@@ -15,6 +15,10 @@ from gnnformer.data.source import GraphSource
 from gnnformer.errors import InputError
 from gnnformer.record import Record
 
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A new run folder. Default: one under runs/.")
+]
+
 
 def run_command(command: Callable[..., None]) -> None:
     """Parse the command line for `command`, and call it.
@@ -34,7 +38,7 @@ def run_command(command: Callable[..., None]) -> None:
     def entry(**values: Any) -> None:
         try:
             for name, record in records.items():
-                typed = {key: values.pop(key, None) for key in record.model_fields}
+                typed = {option.name: values.pop(option.name) for option in _options(record)}
                 values[name] = record.parse({k: v for k, v in typed.items() if v is not None})
             command(**values)
         except (InputError, OSError) as error:
@@ -55,9 +59,27 @@ def run_command(command: Callable[..., None]) -> None:
     # and not at all on the way out, saves a command about two seconds.
     gc.set_threshold(50_000)
     try:
-        app()
+        app(_spread(sys.argv[1:], parameters))
     finally:
         gc.freeze()
+
+
+def _spread(words: list[str], parameters: list[inspect.Parameter]) -> list[str]:
+    """Turn `--runs a b` into `--runs a --runs b`, for the options whose metavar ends in `...`."""
+    variadic = {
+        "--" + parameter.name.replace("_", "-")
+        for parameter in parameters
+        if (typing.get_args(parameter.annotation)[1].metavar or "").endswith("...")
+    }
+    spread: list[str] = []
+    flag = ""
+    for word in words:
+        if word.startswith("-"):
+            flag = word.partition("=")[0]
+        elif flag in variadic and spread[-1] != flag:
+            spread.append(flag)
+        spread.append(word)
+    return spread
 
 
 def require_graph(source: GraphSource) -> None:

@@ -10,6 +10,7 @@ from gnnformer.data.catalog import BENCHMARKS, SYNTHETIC
 from gnnformer.data.source import GraphSource
 from gnnformer.errors import InputError
 from nas.cli import run_command
+from nas.wording import printable
 
 if TYPE_CHECKING:
     from gnnformer.graph import Graph
@@ -81,7 +82,7 @@ def _show(graph: "Graph") -> None:
         print()
         _print_table([("column", "treatment", "features"), *_columns(graph.encoding)])
     if graph.notes:
-        print("", *map(_printable, graph.notes), sep="\n")
+        print("", *map(printable, graph.notes), sep="\n")
 
 
 def _splits(graph: "Graph") -> str:
@@ -131,13 +132,8 @@ def _shortened(rows: list[tuple[str, str, str]]) -> list[tuple[str, str, str]]:
     return rows if more <= 1 else [*rows[:_MAX_ROWS], (f"and {more:,} more", "", "")]
 
 
-def _printable(text: object) -> str:
-    """Show control characters in a user's text instead of sending them to the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
-
-
 def _print_table(rows: Iterable[Iterable[object]]) -> None:
-    cells = [[_printable(cell) for cell in row] for row in rows]
+    cells = [[printable(cell) for cell in row] for row in rows]
     widths = [min(48, max(map(len, column))) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(map(str.ljust, row, widths)).rstrip())

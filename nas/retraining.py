@@ -18,7 +18,7 @@ from gnnformer.layout import training_bytes
 from gnnformer.splits import choose_splits
 from gnnformer.task import Task
 from nas.engine.job import Job, Outcome
-from nas.engine.schedule import Schedule
+from nas.engine.schedule import RunSchedule
 from nas.folder.manifest import describe_run, new_folder
 from nas.folder.nodes import read_nodes, write_nodes
 from nas.folder.records import Manifest, Proposal, Result, Rung
@@ -55,7 +55,7 @@ def train_candidate(
     )
     task = Task.of(graph, splits, evaluation.metric)
     resources = Resources.parse({"device": device, "workers": 1, "no_ray": True})
-    crew = local_crew(resources, task, 1, None)
+    crew = local_crew(resources, [task], 1, None)
     if (needed := training_bytes(candidate.architecture, task.sizes)) > crew.memory:
         raise InputError(
             f"This model needs about {needed / 2**30:.1f} GiB on this graph, and "
@@ -120,12 +120,12 @@ def _train(
         keep_models=True,
     )
     task = Task.of(graph, splits, manifest.metric)
-    run_on_threads(_OneJob(store, job, validated), task, crew, lambda: False)
+    run_on_threads(_OneJob(store, job, validated), [task], crew, lambda: False)
     require_finalist(store)
     return store
 
 
-class _OneJob(Schedule):
+class _OneJob(RunSchedule):
     """A refit has no validation nodes, so it is recorded with the scores of the `validated` run."""
 
     def __init__(self, store: Store, job: Job, validated: Result | None) -> None:

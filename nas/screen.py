@@ -1,5 +1,6 @@
 """What a command shows while it works, and when it is done."""
 
+import math
 import sys
 import time
 from typing import TYPE_CHECKING, Any, Self
@@ -8,12 +9,13 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from nas.wording import duration, graph_line, percent, protocol_line, score_rows
+from nas.wording import duration, graph_line, percent, printable, protocol_line, score_rows
 
 if TYPE_CHECKING:
     from gnnformer.graph import Graph
-    from nas.folder.records import Manifest, Result
+    from nas.folder.records import Manifest
     from nas.run import Run
+    from nas.workers.pool import Pool
 
 _TABLE_ROWS = 10
 _SECONDS_BETWEEN_LINES = 5
@@ -29,7 +31,7 @@ class Screen:
         if not self._console.is_terminal:
             self._console.width = 120
         self._bar: Progress | None = None
-        self._first: tuple[float, int] | None = None
+        self._first: tuple[float, float] | None = None
         self._last_line = 0.0
 
     def __enter__(self) -> Self:
@@ -41,31 +43,45 @@ class Screen:
         self._bar = None
 
     def say(self, text: str = "") -> None:
-        self._console.print("".join(c if c.isprintable() else "?" for c in text), soft_wrap=True)
+        self._console.print(printable(text), soft_wrap=True)
 
     def graph(self, graph: "Graph", manifest: "Manifest") -> None:
         self.say(graph_line(manifest.name, manifest.facts))
         for note in graph.notes:
             self.say(f"  {note}")
 
-    def progress(self, done: int, total: int, best: "Result | None", deadline: float) -> None:
-        now = time.time()
-        self._first = began, done_before = self._first or (now, done)
-        status = "training the first candidates"
-        if best:
-            status = f"best {percent(best.val)} {best.candidate.architecture.name}"
-        if done > done_before:
-            left = min((now - began) * (total - done) / (done - done_before), deadline - now)
+    def workers(self, pool: "Pool") -> None:
+        self.say(f"Training {'on Ray' if pool.on_ray else 'in this process'}: {pool.crew}")
+        if pool.dashboard:
+            self.say(f"Ray dashboard: {pool.dashboard} (token: `ray get-auth-token`)")
+
+    def retrying(self, name: str) -> None:
+        self.say(f"A worker failed or was lost, so {name} runs again.")
+
+    def progress(
+        self,
+        done: int,
+        total: int,
+        unit: str,
+        status: str,
+        deadline: float = math.inf,
+        share: float | None = None,
+    ) -> None:
+        """`share` is how much of the work is done, where the things counted differ in cost."""
+        now, share = time.time(), done / total if share is None else share
+        self._first = began, share_before = self._first or (now, share)
+        if share > share_before:
+            left = min((now - began) * (1 - share) / (share - share_before), deadline - now)
             status += f", {duration(max(left, 0))} left"
         if self._console.is_terminal:
             self._live().update(
                 self._live().task_ids[0], completed=done, total=total, status=status
             )
-        elif done > done_before and (
+        elif share > share_before and (
             done == total or now > self._last_line + _SECONDS_BETWEEN_LINES
         ):
             self._last_line = now
-            self.say(f"{done}/{total} candidates, {status}")
+            self.say(f"{done}/{total} {unit}, {status}")
 
     def _live(self) -> Progress:
         if self._bar is None:
@@ -98,11 +114,11 @@ class Screen:
                 )
                 for row in run.leaderboard.head(_TABLE_ROWS).to_dict("records")
             ]
-            self._table(
+            self.table(
                 (">rank", "blocks", ">validation", "P", ">epochs", ">parameters", "state"), rows
             )
         if scores := score_rows(summary):
-            self._table(("", ">test", ">spread", ">95 % interval"), scores)
+            self.table(("", ">test", ">spread", ">95 % interval"), scores)
             self.say(protocol_line(summary))
         else:
             self.say()
@@ -114,7 +130,7 @@ class Screen:
             f"Results are in {run.path}: best.yaml, leaderboard.csv, summary.json, report.html"
         )
 
-    def _table(self, headings: tuple[str, ...], rows: list[Any]) -> None:
+    def table(self, headings: tuple[str, ...], rows: list[Any]) -> None:
         """A heading that starts with `>` is aligned to the right."""
         table = Table(box=None, pad_edge=False)
         for heading in headings:
@@ -122,6 +138,6 @@ class Screen:
                 heading.lstrip(">"), justify="right" if ">" in heading else "left", overflow="fold"
             )
         for row in rows:
-            table.add_row(*map(str, row))
+            table.add_row(*(printable(str(cell)) for cell in row))
         self.say()
         self._console.print(table)

@@ -1,6 +1,5 @@
 """`python -m nas.search`"""
 
-import os
 import time
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +8,7 @@ from typer import Option
 
 from gnnformer.data.source import GraphSource
 from gnnformer.errors import InputError
-from nas.cli import amend_source, require_graph, run_command
+from nas.cli import Out, amend_source, require_graph, run_command
 from nas.settings import Resources, Settings
 
 
@@ -17,9 +16,7 @@ def search(
     source: GraphSource,
     settings: Settings,
     resources: Resources,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="A new run folder. Default: one under runs/.")
-    ] = None,
+    out: Out = None,
     resume: Annotated[
         Path | None, Option(metavar="RUN", help="Go on with a run, or extend its --budget.")
     ] = None,
@@ -29,23 +26,14 @@ def search(
     from nas.folder.store import read_manifest
     from nas.screen import Screen
     from nas.session import Sitting
+    from nas.workers.pool import command_place
 
     if resume is None:
         require_graph(source)
     elif out:
         raise InputError("--resume goes on in the run's own folder, so it takes no --out.")
-    else:
-        before = read_manifest(resume).resources.model_dump()
-        before["no_ray"] &= not resources.address
-        resources = Resources.parse(before | resources.model_dump(exclude_unset=True))
-    if not resources.no_ray and not resources.address:
-        resources = resources.model_copy(update={"address": os.environ.get("RAY_ADDRESS") or None})
-    sitting = Sitting(
-        place="threads" if resources.no_ray else "cluster" if resources.address else "own ray",
-        resources=resources,
-        screen=Screen(),
-        started=started,
-    )
+    place, resources = command_place(resources, read_manifest(resume).resources if resume else None)
+    sitting = Sitting(place=place, resources=resources, screen=Screen(), started=started)
     if resume is None:
         sitting.search(source, settings, out)
     else:

@@ -21,7 +21,7 @@ from nas.screen import Screen
 from nas.settings import Resources, Settings
 from nas.workers.hardware import Crew
 from nas.workers.pool import Place, local_crew, open_pool
-from nas.workers.signals import StopRequest
+from nas.workers.signals import Interrupted, StopRequest
 from search_spaces import Space, SpaceFunction, load_space
 
 if TYPE_CHECKING:
@@ -29,10 +29,6 @@ if TYPE_CHECKING:
 
 _MAY_CHANGE = {"budget", "time_limit"}
 _SHORTEST_RAY_LIMIT = 30  # seconds; starting and stopping Ray would take most of a shorter limit
-
-
-class Interrupted(KeyboardInterrupt):
-    """A signal stopped the search. Its message says how to go on."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +93,7 @@ class Sitting:
                 )
             graph = load_graph(manifest.source if source is None else source)
             _, splits = choose_splits(graph, manifest.protocol, manifest.num_splits, settings.seed)
-            require_same_graph(manifest, graph, splits)
+            require_same_graph(manifest.fingerprint, manifest.facts, graph, splits)
             task = Task.of(graph, splits, manifest.metric)
             crew = self._crew(task, settings.budget, manifest.threads)
             store.update(settings=settings, source=stored_source(source) or manifest.source)
@@ -105,7 +101,7 @@ class Sitting:
 
     def _crew(self, task: Task, budget: int, threads: int | None) -> Crew | None:
         if self.place in ("threads", "own ray"):
-            return local_crew(self.resources, task, budget, threads)
+            return local_crew(self.resources, [task], budget, threads)
         return None
 
     def _drive(
@@ -155,13 +151,10 @@ class Sitting:
             deadline=self.started + limit - min(reserve, limit / 2),
         )
         plan = store.manifest.plan
-        with open_pool(place, self.resources, task, crew, store.manifest.threads) as pool:
+        with open_pool(place, self.resources, [task], crew, store.manifest.threads) as pool:
             stop.listen()
             store.update(plan=plan or pool.crew.plan(task.sizes))
-            where = "in this process" if place == "threads" else "on Ray"
-            self.screen.say(f"Training {where}: {pool.crew}")
-            if pool.dashboard:
-                self.screen.say(f"Ray dashboard: {pool.dashboard} (token: `ray get-auth-token`)")
+            self.screen.workers(pool)
             with self.screen:
                 pool.run(controller, stop)
         store.update(seconds=controller.age)

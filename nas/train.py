@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from gnnformer.config import Candidate
 from gnnformer.data.source import GraphSource
-from nas.cli import require_graph, run_command
+from nas.cli import Out, require_graph, run_command
 from nas.settings import Evaluation
 
 
@@ -19,9 +19,7 @@ def train(
         bool, Option("--refit", help="Train on every labelled node, and report no test score.")
     ] = False,
     device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to train.")] = "auto",
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="A new run folder. Default: one under runs/.")
-    ] = None,
+    out: Out = None,
 ) -> None:
     """Train one architecture on a graph, and leave a run that nas.predict accepts."""
     candidate = Candidate.from_yaml(architecture)

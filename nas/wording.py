@@ -12,6 +12,11 @@ _MODELS = {
 }
 
 
+def printable(text: object) -> str:
+    """Show control characters in a user's text instead of sending them to the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
 def percent(score: float | None) -> str:
     return "" if score is None or math.isnan(score) else f"{100 * score:.1f}"
 

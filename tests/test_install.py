@@ -38,6 +38,7 @@ def test_importing_is_light_and_changes_no_global_state():
     script = """
 import logging, os, signal, sys, warnings
 import gnnformer, nas, nas.describe, nas.predict, nas.report, nas.search, nas.train
+import nas.ablate, nas.trends
 assert not {"torch", "ray", "optuna", "pandas"} & set(sys.modules)
 import optuna, pandas, torch
 def state():

@@ -18,20 +18,21 @@ from gnnformer.errors import InputError
 from gnnformer.layout import count_parameters, training_bytes
 from nas.engine.controls import features_only, shared_recipe
 from nas.engine.history import History
-from nas.engine.job import Job, Outcome
+from nas.engine.job import Job, Outcome, Work
 from nas.engine.proposals import propose
 from nas.engine.rungs import PILOTS, set_rungs
-from nas.engine.schedule import Schedule
+from nas.engine.schedule import RunSchedule
 from nas.folder.records import Plan, Proposal, Rung
 from nas.folder.store import Store, is_search, search_batch
 from nas.screen import Screen
+from nas.wording import percent
 from search_spaces import SpaceFunction
 
 # Shares of a time limit.
 _PILOT_SHARE, _CONTROL_SHARE, _SMALLEST_BATCH = 0.04, 0.1, 0.03
 
 
-class Controller(Schedule):
+class Controller(RunSchedule):
     """`deadline` is when, as `time.time()`, training must end."""
 
     def __init__(
@@ -64,8 +65,8 @@ class Controller(Schedule):
             windows = (*self._plan.windows, (first, window))
             self.store.update(plan=self._plan.model_copy(update={"windows": windows}))
 
-    def retrying(self, job: Job) -> None:
-        self._screen.say(f"A worker failed or was lost, so {job.name} runs again.")
+    def retrying(self, job: Work) -> None:
+        self._screen.retrying(job.name)
 
     def record(self, outcome: Outcome) -> None:
         is_new = is_search(outcome.name) and outcome.name not in self.store.batches
@@ -75,8 +76,11 @@ class Controller(Schedule):
             self._show_progress()
 
     def _show_progress(self) -> None:
-        best = next(iter(self.store.finalists), None)
-        self._screen.progress(self._recorded, self._settings.budget, best, self._deadline)
+        status = "training the first candidates"
+        for best in self.store.finalists[:1]:
+            status = f"best {percent(best.val)} {best.candidate.architecture.name}"
+        total = self._settings.budget
+        self._screen.progress(self._recorded, total, "candidates", status, self._deadline)
 
     def jobs(self) -> Iterator[Job | None]:
         self._show_progress()

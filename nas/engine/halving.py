@@ -57,7 +57,7 @@ class _Entry:
         )
 
 
-def run_job(trainer: Trainer, job: Job, cancelled: Callable[[], bool] = lambda: False) -> Outcome:
+def run_job(trainer: Trainer, job: Job, cancelled: Callable[[], bool]) -> Outcome:
     """Train a job. Candidates that a deadline left without any score are not in the outcome."""
     entries = _Halving(trainer, job, cancelled).run()
     results = tuple(e.result(job.keep_curves) for e in entries if e.splits or e.failure)

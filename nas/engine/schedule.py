@@ -3,8 +3,9 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-from nas.engine.job import Job, Outcome
+from nas.engine.job import Job, Outcome, Work
 from nas.folder.records import Batch
 from nas.folder.store import Store
 
@@ -12,21 +13,23 @@ from nas.folder.store import Store
 class Schedule(ABC):
     """Workers `take` a job whenever one is `ready`, and `record` its outcome, until `finished`."""
 
-    def __init__(self, store: Store, started: float) -> None:
-        self.store = store
+    def __init__(self) -> None:
         self.finished = False
-        self._born = started - store.seconds
         self._jobs = self.jobs()
-        self._next: Job | None = None
+        self._next: Work | None = None
 
     @abstractmethod
-    def jobs(self) -> Iterator[Job | None]:
+    def jobs(self) -> Iterator[Work | None]:
         """Yield each job, and None while waiting. End when all are recorded."""
+
+    @abstractmethod
+    def record(self, outcome: Any) -> None:
+        """Store an outcome. One can come twice, if its worker was taken for lost."""
 
     def widen(self, window: int) -> None:  # noqa: B027
         """Hear that there are now workers enough for `window` jobs at once."""
 
-    def retrying(self, job: Job) -> None:  # noqa: B027
+    def retrying(self, job: Work) -> None:  # noqa: B027
         """Hear that a job lost its worker, and will run again."""
 
     @property
@@ -38,10 +41,19 @@ class Schedule(ABC):
                 self.finished = True
         return self._next is not None
 
-    def take(self) -> Job:
+    def take(self) -> Work:
         assert self.ready and self._next is not None
         job, self._next = self._next, None
         return job
+
+
+class RunSchedule(Schedule):
+    """A schedule whose records are a run folder's."""
+
+    def __init__(self, store: Store, started: float) -> None:
+        super().__init__()
+        self.store = store
+        self._born = started - store.seconds
 
     @property
     def age(self) -> float:
@@ -49,7 +61,7 @@ class Schedule(ABC):
         return time.time() - self._born
 
     def record(self, outcome: Outcome) -> None:
-        if outcome.name not in self.store.batches:  # a job can run twice if its worker is lost
+        if outcome.name not in self.store.batches:
             batch = Batch(results=outcome.results, seconds=self.age)
             self.store.add(outcome.name, batch, outcome.models)
 

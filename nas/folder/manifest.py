@@ -4,7 +4,7 @@ import hashlib
 import platform
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import PackageNotFoundError, version
 from itertools import count
 from pathlib import Path
@@ -31,9 +31,13 @@ def describe_run(graph: Graph, splits: Sequence[Split], task: Task, **fields: An
         num_splits=len(splits),
         metric=task.metric,
         positive=task.positive,
-        versions={"python": platform.python_version()} | {p: _version(p) for p in _PACKAGES},
+        versions=versions(),
         **fields,
     )
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES}
 
 
 def fingerprint(graph: Graph, splits: Sequence[Split]) -> dict[str, str]:
@@ -46,18 +50,20 @@ def fingerprint(graph: Graph, splits: Sequence[Split]) -> dict[str, str]:
     }
 
 
-def require_same_graph(manifest: Manifest, graph: Graph, splits: Sequence[Split]) -> None:
+def require_same_graph(
+    digests: Mapping[str, str], counted: Mapping[str, Any], graph: Graph, splits: Sequence[Split]
+) -> None:
     now, facts = fingerprint(graph, splits), graph_facts(graph)
-    if changed := [part for part, digest in manifest.fingerprint.items() if now[part] != digest]:
+    if changed := [part for part, digest in digests.items() if now[part] != digest]:
         counts = [
             f"{name}: {before:,} then, {facts[name]:,} now"
-            for name, before in manifest.facts.items()
+            for name, before in counted.items()
             if isinstance(before, int) and before != facts[name]
         ]
         raise InputError(
             f"The graph has changed since the run began. These differ: {', '.join(changed)}"
             + (f" ({'; '.join(counts)})" if counts else "")
-            + ". Restore the data, or start a new search."
+            + ". Restore the data, or start a new run."
         )
 
 

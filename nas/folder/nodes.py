@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -35,17 +35,23 @@ class Nodes:
     neighbours: np.ndarray
     roles: np.ndarray
 
+    @classmethod
+    def of(cls, graph: Graph, splits: Sequence[Split]) -> Self:
+        starts, neighbours = graph.adjacency.indptr, np.full(graph.num_nodes, -1)
+        linked = np.diff(starts) > 0
+        neighbours[linked] = graph.adjacency.indices[starts[:-1][linked]]
+        outside = np.where(graph.labels == UNLABELLED, NO_LABEL, UNUSED).astype(np.int8)
+        roles = np.tile(outside, (len(splits), 1))
+        for own, split in zip(roles, splits, strict=True):
+            own[split.train], own[split.val], own[split.test] = TRAIN, VALIDATION, TEST
+        return cls(graph.ids, graph.labels, neighbours, roles)
+
 
 def write_nodes(folder: Path, graph: Graph, splits: Sequence[Split]) -> None:
-    starts, neighbours = graph.adjacency.indptr, np.full(graph.num_nodes, -1)
-    linked = np.diff(starts) > 0
-    neighbours[linked] = graph.adjacency.indices[starts[:-1][linked]]
-    ids = pa.array(graph.ids, pa.large_string())
-    columns = {"id": ids, "label": graph.labels, "neighbour": neighbours}
-    for number, split in enumerate(splits):
-        roles = np.where(graph.labels == UNLABELLED, NO_LABEL, UNUSED).astype(np.int8)
-        roles[split.train], roles[split.val], roles[split.test] = TRAIN, VALIDATION, TEST
-        columns[f"split{number}"] = roles
+    nodes = Nodes.of(graph, splits)
+    ids = pa.array(nodes.ids, pa.large_string())
+    columns = {"id": ids, "label": nodes.labels, "neighbour": nodes.neighbours}
+    columns |= {f"split{number}": roles for number, roles in enumerate(nodes.roles)}
     sink = pa.BufferOutputStream()
     pq.write_table(pa.table(columns, metadata={"format": str(FORMAT)}), sink)
     write_atomically(folder / NODES, sink.getvalue().to_pybytes())

@@ -15,7 +15,7 @@ from nas.folder.nodes import ENCODING, NODES
 from nas.folder.records import FORMAT, Batch, Manifest, Result
 
 ENSEMBLE_SIZE = 10
-MANIFEST = "run.json"
+MANIFEST, EXPERIMENT = "run.json", "experiment.json"
 _LOCK = ".lock"
 
 
@@ -40,7 +40,7 @@ class Store:
         store = cls(path, read_manifest(path))
         for file in sorted(path.glob("batches/*.json")):
             try:
-                store._remember(file.stem, Batch.model_validate(_read(file)))
+                store._remember(file.stem, Batch.model_validate(read_json(file)))
             except ValidationError:
                 continue
         return store
@@ -120,14 +120,14 @@ def read_manifest(path: Path) -> Manifest:
     if not (path / MANIFEST).is_file():
         raise InputError(f"{path} is not a run folder: it has no {MANIFEST}.")
     try:
-        return Manifest.model_validate(_read(path / MANIFEST))
+        return Manifest.model_validate(read_json(path / MANIFEST))
     except ValidationError:
         raise InputError(f"{path / MANIFEST} is damaged.") from None
 
 
 def require_free(path: Path) -> None:
     """Refuse a folder that holds more than the leavings of a run that never began."""
-    if (path / MANIFEST).exists():
+    if (path / MANIFEST).exists() or (path / EXPERIMENT).exists():
         raise InputError(f"{path} already holds a run. Choose another --out, or --resume it.")
     if path.exists() and not (
         path.is_dir() and all(f.name == _LOCK or f.suffix == PARTIAL for f in path.iterdir())
@@ -148,7 +148,7 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
-def _read(file: Path) -> Any:
+def read_json(file: Path) -> Any:
     try:
         data = json.loads(file.read_bytes())
     except ValueError:

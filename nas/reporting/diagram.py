@@ -10,12 +10,14 @@ from gnnformer.config import Architecture
 from nas.reporting.style import BLUE, GREY, INK, ORANGE
 
 _FILLS = {"P": (BLUE, "white"), "T": (ORANGE, INK)}
+_FEED_FORWARD = {"swishglu": [["SwishGLU"]], "relu": [["ReLU FFN"]], "none": []}
 _PLAIN = ("#eeeeee", INK)
 _GAP, _HEIGHT, _CELL, _BOX, _BYPASS = 0.55, 0.6, 0.42, 1.15, 0.6
 
 
 def draw_architecture(architecture: Architecture) -> Axes:
-    stages = [["embed"], *map(list, architecture.blocks), ["SwishGLU"]]
+    stages = [["embed"], *map(list, architecture.blocks), *_FEED_FORWARD[architecture.feed_forward]]
+    bypassed = 0 if architecture.residual == "none" else len(stages) - 1
     stages += [["+ A W4"]] * architecture.topology + [["head"]]
     widths = [_CELL * len(stage) if stage[0] in _FILLS else _BOX for stage in stages]
     total = sum(widths) + _GAP * (len(stages) - 1)
@@ -35,15 +37,18 @@ def draw_architecture(architecture: Architecture) -> Axes:
         left += width + _GAP
 
     # Each block, and the feed-forward network, ends by adding its residual and normalising.
-    for number in range(1, len(architecture.blocks) + 2):
-        start = ends[0 if architecture.residual == "initial" else number - 1] + 0.6 * _GAP
+    for number in range(1, bypassed + 1):
+        start = (
+            ends[0 if architecture.residual in ("initial", "fixed") else number - 1] + 0.6 * _GAP
+        )
         end = ends[number] + 0.25 * _GAP
         axes.plot([start, start, end], [0, _BYPASS, _BYPASS], color=GREY, lw=1)
         _arrow(axes, (end, _BYPASS), (end, 0), GREY)
     norm = "no norm" if architecture.norm == "none" else f"{architecture.norm} norm"
     facts = [f"P propagates ({architecture.propagation})"] * architecture.propagates
     facts += ["T transforms"] * ("T" in architecture.name)
-    facts += [f"residuals ({architecture.residual}) in grey", norm, f"width {architecture.hidden}"]
+    facts += [f"residuals ({architecture.residual}) in grey" if bypassed else "no residuals"]
+    facts += [norm, f"width {architecture.hidden}"]
     axes.text(total / 2, -0.7, "  ·  ".join(facts), ha="center", va="center", color="#555555")
     return axes
 

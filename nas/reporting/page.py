@@ -1,13 +1,10 @@
-"""`report.html`: one file that opens offline."""
-
-import base64
-
-import jinja2
+"""`report.html`"""
 
 from nas import wording
 from nas.folder.store import Store
 from nas.reporting import plots
 from nas.reporting.diagram import draw_architecture
+from nas.reporting.html import page_files
 from nas.reporting.importance import choice_importance
 from nas.reporting.style import styled, to_svg
 from nas.results.export import Findings
@@ -35,15 +32,9 @@ def report_files(store: Store, findings: Findings) -> dict[str, str]:
             drawn["homophily"] = plots.plot_homophily(homophily)
         pictures = {name: to_svg(axes) for name, axes in drawn.items()}
 
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("nas.reporting", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"percent": wording.percent, "duration": wording.duration}
-    page = templates.get_template("report.html.jinja").render(
+    return page_files(
+        "report.html",
+        pictures,
         summary=summary,
         manifest=store.manifest,
         graph_line=wording.graph_line(summary["dataset"], summary["graph"]),
@@ -52,6 +43,5 @@ def report_files(store: Store, findings: Findings) -> dict[str, str]:
         choices=best.choices,
         leaderboard=findings.leaderboard.head(_LEADERBOARD_ROWS).to_dict("records"),
         stacks=stacks.to_dict("records"),
-        pictures={name: base64.b64encode(svg.encode()).decode() for name, svg in pictures.items()},
+        versions=store.manifest.versions,
     )
-    return {f"plots/{name}.svg": svg for name, svg in pictures.items()} | {"report.html": page}

@@ -1,11 +1,14 @@
 """One look for every plot. Colours are Okabe and Ito's, and a marker or a label backs each up."""
 
 import io
+import warnings
 from contextlib import AbstractContextManager
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from nas.wording import printable
 
 BLUE, ORANGE, GREEN, RED, GREY, INK = (
     "#0072B2",
@@ -18,6 +21,7 @@ BLUE, ORANGE, GREEN, RED, GREY, INK = (
 
 STYLE = {
     "font.size": 9.5,
+    "axes.titlesize": 10,
     "text.parse_math": False,  # a $ in a user's name is a dollar sign
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -38,6 +42,25 @@ def new_axes(height: float = 3.0, left: float = 0.75, width: float = 5.4) -> Axe
     return Figure((width, height)).add_axes(box)
 
 
+def new_panels(
+    count: int,
+    height: float,
+    width: float = 10.5,
+    ratios: list[float] | None = None,
+    share_y: bool = True,
+) -> tuple[Figure, list[Axes]]:
+    """A row of panels, whose margins follow their labels."""
+    figure = Figure((width, height), layout="constrained")
+    panels = figure.subplots(1, count, sharey=share_y, squeeze=False, width_ratios=ratios)
+    return figure, list(panels[0])
+
+
+def shortened(name: str, most: int) -> str:
+    """A user's text as a label. XML has no place for control characters."""
+    name = printable(name)
+    return name if len(name) <= most else f"{name[: most - 5]}…{name[-4:]}"
+
+
 def legend_above(axes: Axes) -> None:
     axes.legend(
         loc="lower left",
@@ -49,7 +72,10 @@ def legend_above(axes: Axes) -> None:
     )
 
 
-def to_svg(axes: Axes) -> str:
-    text = io.StringIO()
-    axes.figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})  # type: ignore[union-attr]
+def to_svg(drawing: Axes | Figure) -> str:
+    text, figure = io.StringIO(), drawing.get_figure(root=True)
+    assert figure is not None
+    with warnings.catch_warnings():  # text stays text, and is set in the reader's own fonts
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
     return text.getvalue()

@@ -17,10 +17,9 @@ from nas.folder.models import read_weights
 from nas.folder.nodes import NO_LABEL, ROLES, Nodes, read_nodes
 from nas.folder.store import Store
 from nas.results.ensemble import Ensemble
+from nas.results.tables import to_csv
 
 _HEADER = b"id,prediction,probability"
-_FORMULA = r"\s*[=+\-@\t\r]"
-_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 
 
 def predict(store: Store, graph: Graph | None, single: bool, split: int) -> pd.DataFrame:
@@ -95,13 +94,5 @@ def require_replaceable(path: Path) -> None:
 
 
 def write_predictions(table: pd.DataFrame, path: Path) -> None:
-    """Write a CSV file in which a spreadsheet finds no formula: such cells get a leading quote."""
     require_replaceable(path)
-    table = table.copy()
-    for column in ("id", "prediction"):
-        text = table[column].astype(str)
-        formula = text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER)
-        table[column] = text.mask(formula, "'" + text)
-    write_atomically(
-        path.resolve(), table.to_csv(index=False, float_format="%.6g", lineterminator="\n")
-    )
+    write_atomically(path.resolve(), to_csv(table, ["id", "prediction"], "%.6g"))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from gnnformer.metrics import METRICS
@@ -17,21 +18,25 @@ _RESAMPLES, _FEWEST_RESAMPLES, _MOST_DRAWS, _CHUNK = 1000, 200, 4_000_000, 8_000
 
 
 class Scorer:
-    def __init__(self, store: Store, nodes: Nodes) -> None:
-        self._nodes, self._manifest = nodes, store.manifest
+    def __init__(self, nodes: Nodes, metric: str, positive: int) -> None:
+        self._nodes, self._metric, self._positive = nodes, METRICS[metric], positive
 
     def scores(self, outputs: Sequence[Tensor], role: int = TEST) -> Tensor:
         """Each split's score on its own nodes of one role."""
         return self._weighted(outputs, role, torch.ones(1, len(self._nodes.labels)))[:, 0]
 
     def interval(self, outputs: Sequence[Tensor], role: int = TEST) -> list[float] | None:
-        """A 95 % bootstrap interval for the mean over splits.
+        """A 95 % bootstrap interval for the mean over splits."""
+        return middle_95(self.resampled(outputs, role))
+
+    def resampled(self, outputs: Sequence[Tensor], role: int = TEST) -> list[float]:
+        """The mean over splits on each bootstrap sample. Every model meets the same samples.
 
         Nodes are resampled once for all splits, because splits that share nodes share their luck.
         """
         scored = np.flatnonzero((self._nodes.roles[: len(outputs)] == role).any(0))
         if not len(scored):
-            return None
+            return []
         resamples = int(np.clip(_MOST_DRAWS // len(scored), _FEWEST_RESAMPLES, _RESAMPLES))
         chunks = -(-resamples * len(self._nodes.labels) // _CHUNK)
         random, means = torch.Generator().manual_seed(0), []
@@ -42,8 +47,7 @@ class Scorer:
             counts = torch.zeros(size, len(self._nodes.labels))
             counts.scatter_add_(1, draws, torch.ones(draws.shape))
             means.append(self._weighted(outputs, role, counts).nanmean(0))
-        bounds = torch.cat(means).nanquantile(torch.tensor([0.025, 0.975], dtype=torch.float64))
-        return None if bounds.isnan().any() else bounds.tolist()
+        return torch.cat(means).tolist()
 
     def test(self, outputs: Sequence[Tensor], pooled: Tensor | None = None) -> dict[str, Any]:
         """Score the splits' outputs. With `pooled`, score that, and take the spread from them."""
@@ -59,19 +63,25 @@ class Scorer:
         }
 
     def _weighted(self, outputs: Sequence[Tensor], role: int, counts: Tensor) -> Tensor:
-        metric, scores = METRICS[self._manifest.metric], []
+        scores = []
         for output, roles in zip(outputs, self._nodes.roles, strict=False):
             rows = np.flatnonzero(roles == role)
             labels = torch.from_numpy(self._nodes.labels[rows])
             scores.append(
-                metric(output[rows], labels, counts[:, rows].double(), self._manifest.positive)
+                self._metric(output[rows], labels, counts[:, rows].double(), self._positive)
             )
         return torch.stack(scores)
 
 
+def middle_95(resampled: ArrayLike) -> list[float] | None:
+    defined = np.asarray(resampled)[~np.isnan(resampled)]
+    return np.quantile(defined, [0.025, 0.975]).tolist() if len(defined) else None
+
+
 def score_run(store: Store, nodes: Nodes) -> dict[str, Any]:
     """The scores of `summary.json`."""
-    scorer, best = Scorer(store, nodes), store.finalists[0]
+    scorer = Scorer(nodes, store.manifest.metric, store.manifest.positive)
+    best = store.finalists[0]
     single = Ensemble.of_finalists(store, nodes, single=True).outputs
     ensemble = Ensemble.of_finalists(store, nodes)
     outputs = [ensemble.tilt(out, ensemble.threshold(s)) for s, out in enumerate(ensemble.outputs)]

@@ -9,7 +9,7 @@ import ray
 from ray import tune
 
 from gnnformer.errors import InputError
-from nas.engine.job import Job
+from nas.engine.job import Work
 from nas.engine.schedule import Schedule
 from nas.workers.hardware import Crew
 
@@ -35,9 +35,9 @@ class Dispatcher(tune.search.Searcher, tune.Stopper, tune.Callback):
         super().__init__()
         self._schedule, self._recount, self._stopping = schedule, crew, stopping
         self._seats, self._counted = crew().count, time.monotonic()
-        self._live: dict[str, Job | None] = {}  # each trial's job, until it is recorded
+        self._live: dict[str, Work | None] = {}  # each trial's job, until it is recorded
         self._waiting: set[str] = set()  # trials with a job, and no worker yet
-        self._again: list[Job] = []
+        self._again: list[Work] = []
         self._failures: Counter[str] = Counter()
         self._freed = False
         self._trials: list[Any] = []

@@ -52,13 +52,15 @@ class Crew:
             windows=((0, self.window),),
         )
 
+    @property
+    def each(self) -> str:
+        cores = f"{self.threads} core{'s' * (self.threads > 1)}"
+        return "a GPU" if self.device == "cuda" else cores
+
     def __str__(self) -> str:
-        each = (
-            "a GPU" if self.device == "cuda" else f"{self.threads} core{'s' * (self.threads > 1)}"
-        )
-        return (
-            f"{self.count} worker{'s' * (self.count > 1)} with {each}{' each' * (self.count > 1)}"
-        )
+        if self.count == 1:
+            return f"1 worker with {self.each}"
+        return f"{self.count} workers with {self.each} each"
 
 
 def this_machine(gpus: bool) -> Machine:
@@ -95,7 +97,7 @@ def form_crew(
         raise InputError("--device cuda was asked for, but no GPU is available. Use --device cpu.")
     if not cores:
         raise InputError("The Ray cluster has no CPUs. Start its workers first.")
-    needed = training_bytes(_TYPICAL, sizes) + _paused_bytes(sizes)
+    needed = typical_bytes(sizes)
     if gpus and resources.device != "cpu":
         memory = min(each.gpu_memory or each.memory // each.gpus for each in machines if each.gpus)
         crew = Crew(
@@ -118,6 +120,11 @@ def form_crew(
             f"and {max(crew.memory, 0) / 2**30:.1f} GiB is free. Use {cure}, or a smaller graph."
         )
     return crew
+
+
+def typical_bytes(sizes: Sizes) -> int:
+    """What a worker needs on a graph, for a model of middling depth."""
+    return training_bytes(_TYPICAL, sizes) + _paused_bytes(sizes)
 
 
 def _paused_bytes(sizes: Sizes) -> int:

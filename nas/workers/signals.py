@@ -8,6 +8,10 @@ from typing import Self
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped the training. Its message says how to go on."""
+
+
 class StopRequest:
     """Call it to ask whether a signal has come. A second signal interrupts at once."""
 

@@ -1,34 +1,34 @@
 """Workers as threads of this process. torch frees the interpreter lock while it computes."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import count
+from typing import Any
 
 import torch
 
 from gnnformer.task import Task
-from gnnformer.training import Trainer
-from nas.engine.halving import run_job
-from nas.engine.job import Job, Outcome
+from nas.engine.job import Work
 from nas.engine.schedule import Schedule
+from nas.workers.bench import Bench
 from nas.workers.hardware import Crew
 
 
 def run_on_threads(
-    schedule: Schedule, task: Task, crew: Crew, stopping: Callable[[], bool]
+    schedule: Schedule, tasks: Sequence[Task], crew: Crew, stopping: Callable[[], bool]
 ) -> None:
     """Run the schedule to its end, or until `stopping` says so."""
     own, numbers, cancelled = threading.local(), count(), threading.Event()
 
-    def work(job: Job) -> Outcome:
-        if not hasattr(own, "trainer"):
+    def work(job: Work) -> Any:
+        if not hasattr(own, "bench"):
             torch.set_num_threads(crew.threads)
-            own.trainer = Trainer(task, f"cuda:{next(numbers)}" if crew.device == "cuda" else "cpu")
-        return run_job(own.trainer, job, cancelled.is_set)
+            own.bench = Bench(tasks, f"cuda:{next(numbers)}" if crew.device == "cuda" else "cpu")
+        return own.bench.run(job, cancelled.is_set)
 
     threads_before = torch.get_num_threads()
-    running: set[Future[Outcome]] = set()
+    running: set[Future[Any]] = set()
     pool = ThreadPoolExecutor(crew.count)
     try:
         while not schedule.finished and not stopping():

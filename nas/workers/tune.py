@@ -3,7 +3,7 @@
 import gc
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import ray
@@ -12,7 +12,7 @@ from ray.tune.schedulers import FIFOScheduler
 
 from gnnformer.allocator import keep_freed_memory
 from gnnformer.task import Task
-from nas.engine.job import Job
+from nas.engine.job import Work
 from nas.engine.schedule import Schedule
 from nas.workers.dispatcher import Dispatcher, Stopped
 from nas.workers.hardware import Crew
@@ -31,40 +31,41 @@ _TUNE = {
 class Worker(tune.Trainable):
     """The first step trains the trial's job, if any. Later ones idle until the trial is ended."""
 
-    def setup(self, config: dict[str, Any], task: Task, crew: Crew) -> None:  # type: ignore[override]
+    def setup(self, config: dict[str, Any], tasks: Sequence[Task], crew: Crew) -> None:  # type: ignore[override]
         gc.set_threshold(50_000)  # which speeds the imports up
         keep_freed_memory()
         import torch
 
-        from gnnformer.training import Trainer
+        from nas.workers.bench import Bench
 
         torch.set_num_threads(crew.threads)
-        self._trainer = Trainer(task, crew.device)
+        self._bench = Bench(tasks, crew.device)
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self._job: Job | None = new_config["job"]
+        self._job: Work | None = new_config["job"]
         return True
 
     def step(self) -> dict[str, Any]:
-        from nas.engine.halving import run_job
-
         job, self._job = self._job, None
         if job is None:
             time.sleep(0.02)
             return {"idle": True}
         # The dashboard lists workers by process title. An actor's own name is fixed at its start.
         ray._raylet.setproctitle(f"ray::Worker.{job.title}")  # type: ignore[attr-defined]
-        return {"outcome": run_job(self._trainer, job)}
+        return {"outcome": self._bench.run(job)}
 
 
 def run_on_tune(
-    schedule: Schedule, task: Task, crew: Callable[[], Crew], stopping: Callable[[], bool]
+    schedule: Schedule,
+    tasks: Sequence[Task],
+    crew: Callable[[], Crew],
+    stopping: Callable[[], bool],
 ) -> None:
     """Run the schedule on the connected Ray. `crew` is asked again, as nodes come and go."""
     first, dispatcher = crew(), Dispatcher(schedule, crew, stopping)
     worker = tune.with_resources(
-        tune.with_parameters(Worker, task=task, crew=first),  # sent once, by the object store
+        tune.with_parameters(Worker, tasks=tasks, crew=first),  # sent once, by the object store
         {"gpu": 1} if first.device == "cuda" else {"cpu": first.threads},
     )
     while True:

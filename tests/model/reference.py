@@ -38,7 +38,9 @@ def logits(architecture, w, x, a):
                 h = torch.relu(h @ w[f"{name}.{i}.weight"] + w[f"{name}.{i}.bias"])
         return h
 
-    def swishglu(h):
+    def feed_forward(h):
+        if architecture.feed_forward == "relu":
+            return torch.relu(h @ w["ffn.hidden.weight"]) @ w["ffn.out.weight"]
         gate = h @ w["ffn.gate.weight"]
         return (gate * torch.sigmoid(gate) * (h @ w["ffn.value.weight"])) @ w["ffn.out.weight"]
 
@@ -50,11 +52,15 @@ def logits(architecture, w, x, a):
     h = h0 = stream = torch.relu(h)
 
     stages = [(f"block{i}", operations) for i, operations in enumerate(architecture.blocks)]
-    for name, operations in [*stages, ("ffn", None)]:
-        update = block(name, operations, h) if operations else swishglu(h)
+    stages += [("ffn", None)] * (architecture.feed_forward != "none")
+    for name, operations in stages:
+        update = block(name, operations, h) if operations else feed_forward(h)
         if architecture.residual == "additive":
             stream = stream + update
             h = norm(name, stream)
+        elif architecture.residual in ("fixed", "plain", "none"):
+            sums = {"fixed": (h0 + update) / 2, "plain": h + update, "none": update}
+            h = norm(name, sums[architecture.residual])
         else:
             kept, share = h0 if architecture.residual == "initial" else h, w[f"{name}.mix"]
             h = norm(name, share * kept + (1 - share) * update)

@@ -15,11 +15,11 @@ from support import QUICK, QUICK_OPTIONS, command, needs_gpu, outcome_of, small_
 import nas
 from gnnformer import Candidate, GraphSource, InputError
 from gnnformer.splits import sealed_splits
+from nas.engine import halving
 from nas.engine.rungs import set_rungs
 from nas.folder import store as store_module
 from nas.folder.store import Store
 from nas.settings import Settings
-from nas.workers import threads
 from search_spaces import Space, wide
 
 TINY = Space(depth=1, blocks=["PP", "PT", "TP", "TT"], hidden=8)
@@ -79,14 +79,14 @@ def test_the_result_depends_on_the_seed_and_not_on_the_workers_timing(tmp_path, 
         )
         return outcome_of(run.path)
 
-    first, run_job = search("one worker", workers=1), threads.run_job
+    first, run_job = search("one worker", workers=1), halving.run_job
 
     def erratic(trainer, job, cancelled):
         time.sleep(1.5 if job.name == "search-000000" else 0)
         return run_job(trainer, job, cancelled)
 
     assert search("other seed", seed=1) != first
-    monkeypatch.setattr(threads, "run_job", erratic)
+    monkeypatch.setattr(halving, "run_job", erratic)
     assert search("two workers", workers=2) == first
 
 

@@ -1,0 +1,1 @@
+"""Experiments that train a fixed list of models, where a search would choose them as it goes."""

@@ -1,0 +1,79 @@
+"""The files and the tables that `nas.ablate` leaves."""
+
+import pandas as pd
+
+from nas.experiments.ablation.ablation import Ablation
+from nas.experiments.ablation.models import MODELS
+from nas.experiments.ablation.tables import comparison_table, model_table
+from nas.folder.files import write_atomically
+from nas.reporting.ablation_plot import plot_ablation
+from nas.reporting.html import page_files
+from nas.reporting.style import styled, to_svg
+from nas.wording import graph_line, percent, protocol_line
+
+_MODEL_HEADINGS = ("model", ">test", ">spread", ">95 % interval", ">ms an epoch", ">MiB", "")
+_COMPARISON_HEADINGS = ("change", ">points", ">95 % interval", "verdict", ">time", ">memory")
+
+
+def export(ablation: Ablation) -> None:
+    models = model_table(ablation)
+    if models.empty:
+        return
+    comparisons, charter = comparison_table(ablation, models), ablation.ledger.charter
+    (note,) = charter.graphs
+    worker = ablation.ledger.costs[models["model"][0]].worker
+    method = [
+        protocol_line(dict(note) | {"splits": note.protocol}),
+        f"Each model took the best of the same {len(ablation.recipes)} recipes, by validation on "
+        f"the first {ablation.tuning_splits} of the splits, and was trained again with a new seed.",
+        f"An epoch is a step and a validation, timed alone on {worker}. "
+        "Memory is the peak of a model's tensors.",
+    ]
+    model_rows = [_model_row(row, note.num_splits) for _, row in models.iterrows()]
+    comparison_rows = [_comparison_row(row) for _, row in comparisons.iterrows()]
+    with styled():
+        pictures = {"ablation": to_svg(plot_ablation(models, note.metric))}
+    files = {
+        name: table.to_csv(index=False, lineterminator="\n", float_format="%.6g")
+        for name, table in {"ablation.csv": models, "comparisons.csv": comparisons}.items()
+    }
+    files |= page_files(
+        "ablation.html",
+        pictures,
+        name=note.name,
+        graph_line=graph_line(note.name, note.facts),
+        method=method,
+        models=[(*row[:-1], row[-1] or MODELS[row[0]].about) for row in model_rows],
+        comparisons=comparison_rows,
+        headings={"models": _MODEL_HEADINGS, "comparisons": _COMPARISON_HEADINGS},
+        versions=charter.versions,
+    )
+    for name, content in files.items():
+        write_atomically(ablation.ledger.path / name, content)
+
+    screen = ablation.screen
+    screen.table(_MODEL_HEADINGS, model_rows)
+    screen.say(method[0])
+    if comparison_rows:
+        screen.table(_COMPARISON_HEADINGS, comparison_rows)
+    screen.say()
+    screen.say(f"Results are in {ablation.ledger.path}: {', '.join(files)}")
+
+
+def _model_row(row: pd.Series, splits: int) -> tuple[str, ...]:
+    measured = pd.notna(row["peak_bytes"])
+    return (
+        row["model"],
+        percent(row["test"]),
+        percent(row["test_std"]) if splits > 1 else "",
+        f"{percent(row['test_low'])} to {percent(row['test_high'])}" * pd.notna(row["test_low"]),
+        f"{1000 * row['seconds_per_epoch']:,.1f}" if measured else "",
+        f"{row['peak_bytes'] / 2**20:,.1f}" if measured else "",
+        "" if row["state"] == "complete" else row["state"],
+    )
+
+
+def _comparison_row(row: pd.Series) -> tuple[str, ...]:
+    gain, low, high = (f"{100 * row[key]:+z.1f}" for key in ("gain", "low", "high"))
+    ratios = (f"{row[key]:.2f}x" for key in ("time_ratio", "memory_ratio"))
+    return row["change"], gain, f"{low} to {high}", row["verdict"], *ratios

@@ -1,0 +1,60 @@
+"""A worker's job: measure one model's memory and time, as a pack of one."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
+from typing import TYPE_CHECKING
+
+from gnnformer.config import Candidate, Rival, Training
+from nas.engine.job import Work
+from nas.experiments.ledger import Cost
+
+if TYPE_CHECKING:
+    from gnnformer.training import Trainer
+
+_EPOCHS, _SECONDS = 30, 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measure(Work):
+    """`memory` is the bytes that a worker has, and `slowest` the seconds that an epoch may take."""
+
+    label: str
+    model: Candidate | Rival
+    memory: int
+    slowest: float
+
+    def run(self, trainer: "Trainer", cancelled: Callable[[], bool]) -> "Measured":
+        from gnnformer.meter import MemoryMeter
+
+        for _ in range(2):  # the first also builds what all models share
+            member = trainer.member(self.model.model_copy(update={"training": Training()}), 0, 0)
+            with MemoryMeter(self.memory) as meter:
+                trainer.train([member], 1)
+            if member.failure:
+                return Measured(self, Cost(failure=member.failure))
+
+        ticks: list[float] = []  # the first is before the pack forms, and the rest after epochs
+
+        def enough() -> bool:
+            ticks.append(time.perf_counter())
+            return cancelled() or (len(ticks) > 2 and ticks[-1] - ticks[1] > _SECONDS)
+
+        trainer.train([member], _EPOCHS, enough)
+        timed = ticks[1 : member.epoch]
+        seconds = median([after - before for before, after in pairwise(timed)] or [0.0])
+        cost = Cost(
+            parameters=sum(weight.numel() for weight in member.best.values()),
+            seconds=seconds,
+            peak_bytes=meter.peak,
+            failure="too slow" if seconds > self.slowest else member.failure,
+        )
+        return Measured(self, cost)
+
+
+@dataclass(frozen=True)
+class Measured:
+    job: Measure
+    cost: Cost

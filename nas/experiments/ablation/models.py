@@ -1,0 +1,85 @@
+"""The models of the ablation, and the recipes that each is tuned over."""
+
+from typing import Any, NamedTuple
+
+from gnnformer.config import Candidate, Rival, Training
+
+_PAPER = Candidate.of(blocks="TP-TP")
+
+
+class Model(NamedTuple):
+    group: str
+    about: str
+    shape: Candidate | Rival
+
+
+def _changed(about: str, **choices: Any) -> Model:
+    return Model("design", about, _PAPER.replace(**choices))
+
+
+def _rival(group: str, about: str, **fields: Any) -> Model:
+    return Model(group, about, Rival(**fields))
+
+
+MODELS = {
+    "transformer": _rival("observations", "a vanilla graph transformer", model="transformer"),
+    "transformer-no-ffn": _rival(
+        "observations", "without its feed-forward network", model="transformer", feed_forward=False
+    ),
+    "gat-transformer": _rival(
+        "observations", "a GAT layer in place of self-attention", model="gat-transformer"
+    ),
+    "gat-transformer-no-ffn": _rival(
+        "observations",
+        "that, without its feed-forward network",
+        model="gat-transformer",
+        feed_forward=False,
+    ),
+    "gnnformer": _changed("the paper's model, TP-TP"),
+    "no-ffn": _changed("without the feed-forward network", feed_forward="none"),
+    "plain-ffn": _changed("ReLU in place of SwishGLU", feed_forward="relu"),
+    "no-residual": _changed("without residuals", residual="none"),
+    "plain-residual": _changed("each block adds its own input", residual="plain"),
+    "fixed-residual": _changed("the share of H0 fixed at a half", residual="fixed"),
+    "no-topology": _changed("without the topology term", topology=False),
+    "depth-1": _changed("one TP block", blocks=["TP"]),
+    "depth-3": _changed("three TP blocks", blocks=["TP"] * 3),
+    "depth-4": _changed("four TP blocks", blocks=["TP"] * 4),
+    "mlp": _rival("references", "PyG's MLP", model="mlp"),
+    "gcn": _rival("references", "PyG's GCN", model="gcn"),
+    "sage": _rival("references", "PyG's GraphSAGE", model="sage"),
+    "gat": _rival("references", "PyG's GAT", model="gat"),
+}
+
+# Each question is whether the first model scores above the second.
+COMPARISONS = {
+    "A GAT layer in place of self-attention": ("gat-transformer", "transformer"),
+    "The feed-forward network, after self-attention": ("transformer", "transformer-no-ffn"),
+    "The feed-forward network, after GAT": ("gat-transformer", "gat-transformer-no-ffn"),
+    "The feed-forward network, in GNNFormer": ("gnnformer", "no-ffn"),
+    "SwishGLU in place of ReLU": ("gnnformer", "plain-ffn"),
+    "Initial residuals in place of none": ("gnnformer", "no-residual"),
+    "Initial residuals in place of plain ones": ("gnnformer", "plain-residual"),
+    "Learned shares in place of fixed ones": ("gnnformer", "fixed-residual"),
+    "The topology term": ("gnnformer", "no-topology"),
+    "GNNFormer in place of a graph transformer": ("gnnformer", "transformer"),
+}
+
+
+def recipes(count: int, max_epochs: int | None) -> list[Training]:
+    """The first points of a Sobol sequence, which spread evenly however few they are."""
+    from scipy.stats import qmc
+
+    points = qmc.Sobol(3, rng=0).random_base2((count - 1).bit_length())[:count]
+    return [
+        Training(
+            lr=float(f"{0.002 * 25**lr:.2g}"),
+            dropout=round(0.1 + 0.7 * dropout, 2),
+            l2=float(f"{1e-4 * 200**l2:.2g}"),
+            weight_decay=0,
+            max_epochs=max_epochs or Training().max_epochs,
+            patience=50,
+            validate_every=2,
+        )
+        for lr, dropout, l2 in points.tolist()
+    ]

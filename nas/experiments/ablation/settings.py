@@ -1,0 +1,44 @@
+"""The options of `nas.ablate`."""
+
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from gnnformer.data.source import GraphSource
+from gnnformer.errors import unknown
+from gnnformer.record import Record
+from nas.experiments.ablation.models import MODELS
+from nas.settings import Evaluation
+
+
+class Comparison(Record):
+    """Which models, and how much tuning."""
+
+    source: GraphSource = GraphSource()
+    models: tuple[str, ...] = Field(
+        default=(), title="NAME...", description=f"Default: all of {', '.join(MODELS)}."
+    )
+    budget: int = Field(
+        default=8, ge=1, le=1024, title="N", description="Recipes that each model is tuned over."
+    )
+    slowest_epoch: float = Field(
+        default=10,
+        gt=0,
+        title="SECONDS",
+        description="Report a model with a slower epoch as too slow, and do not train it.",
+    )
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _known(cls, names: Any) -> tuple[str, ...]:
+        wanted = [name.strip().lower() for given in names for name in given.split(",") if name]
+        for name in wanted:
+            if name not in MODELS:
+                raise unknown("model", name, MODELS)
+        return tuple(name for name in MODELS if name in wanted)
+
+
+class AblationSettings(Evaluation, Comparison):
+    num_splits: int | None = Field(
+        default=None, ge=1, le=1000, title="N", description="Default: 10, or all given if fewer."
+    )

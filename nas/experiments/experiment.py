@@ -1,0 +1,179 @@
+"""What the experiments share: their folder, their workers, and stopping and resuming."""
+
+import math
+import shlex
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import torch
+
+from gnnformer.errors import InputError
+from nas.engine.job import Work
+from nas.engine.schedule import Schedule
+from nas.experiments.fitting import Fitted
+from nas.experiments.ledger import Charter, Entry, Ledger, read_charter
+from nas.experiments.subjects import Subject
+from nas.folder.files import WriteError
+from nas.folder.manifest import new_folder, require_same_graph, versions
+from nas.folder.nodes import Nodes
+from nas.folder.store import locked, require_free
+from nas.results.scores import Scorer
+from nas.screen import Screen
+from nas.settings import Evaluation, Resources
+from nas.wording import graph_line
+from nas.workers.hardware import Crew
+from nas.workers.pool import Place, command_place, local_crew, open_pool
+from nas.workers.signals import Interrupted, StopRequest
+
+S = TypeVar("S", bound=Evaluation)
+
+
+class Experiment(Schedule, Generic[S]):
+    """A subclass says which graphs to read, and which jobs its ledger still lacks.
+
+    Attributes:
+        movable: The settings that say where the data are. A resumed experiment may change these.
+    """
+
+    command: ClassVar[str]
+    movable: ClassVar[frozenset[str]]
+    crew: Crew
+
+    def __init__(self, ledger: Ledger, settings: S, screen: Screen) -> None:
+        super().__init__()
+        self.ledger, self.settings, self.screen = ledger, settings, screen
+
+    @classmethod
+    @abstractmethod
+    def load(cls, settings: S) -> list[Subject]: ...
+
+    @abstractmethod
+    def progress(self) -> tuple[int, int]:
+        """How many models are done, and of how many."""
+
+    @classmethod
+    def conduct(
+        cls,
+        settings: S,
+        resources: Resources,
+        out: Path | None,
+        resume: Path | None,
+        report: Callable[[Any], None],
+    ) -> None:
+        """Train what is missing, and pass the experiment to `report`, even if it was stopped."""
+        if out and resume:
+            raise InputError("--resume goes on in the run's own folder, so it takes no --out.")
+        charter = read_charter(resume, cls.command) if resume else None
+        place, resources = command_place(resources, charter.resources if charter else None)
+        if charter:
+            settings, subjects = cls._resumed(charter, settings), None
+        else:
+            if out:
+                require_free(out)
+            subjects = cls.load(settings)
+            if subjects and place != "cluster":  # refuse a graph too large before leaving a folder
+                local_crew(resources, [subject.task for subject in subjects], None, None)
+        path = resume or out or new_folder(cls.command)
+        with locked(path):
+            if subjects is None:
+                experiment = cls(Ledger.open(path, cls.command), settings, Screen())
+            else:
+                charter = Charter(
+                    command=cls.command,
+                    settings=settings.model_dump(mode="json"),
+                    graphs=tuple(subject.note for subject in subjects),
+                    versions=versions(),
+                    resources=resources.model_copy(update={"address": None}),
+                )
+                experiment = cls(Ledger.create(path, charter), settings, Screen())
+                experiment.subjects = subjects
+            experiment._sit(place, resources, report)
+
+    @classmethod
+    def _resumed(cls, charter: Charter, typed: S) -> S:
+        before = type(typed).parse(charter.settings)
+        changes = {name: getattr(typed, name) for name in typed.model_fields_set}
+        if differing := [
+            f"--{name.replace('_', '-')} was {getattr(before, name)}, not {value}"
+            for name, value in sorted(changes.items())
+            if value != getattr(before, name) and name not in cls.movable
+        ]:
+            raise InputError(f"A resumed run keeps its settings: {'; '.join(differing)}.")
+        return before.model_copy(update=changes)
+
+    @cached_property
+    def subjects(self) -> Sequence[Subject]:
+        """Read the graphs again, which a finished experiment never needs."""
+        subjects, notes = self.load(self.settings), self.ledger.charter.graphs
+        if len(subjects) != len(notes):
+            raise InputError(f"The run has {len(notes)} graphs, not {len(subjects)}.")
+        for note, subject in zip(notes, subjects, strict=True):
+            require_same_graph(note.fingerprint, note.facts, subject.graph, subject.splits)
+        self.ledger.update(settings=self.settings.model_dump(mode="json"))
+        return subjects
+
+    @property
+    def complete(self) -> bool:
+        done, total = self.progress()
+        return done == total
+
+    def _sit(self, place: Place, resources: Resources, report: Callable[[Any], None]) -> None:
+        path = shlex.quote(str(self.ledger.path))
+        resume = f"Go on with: python -m nas.{self.command} --resume {path}"
+        with StopRequest() as stop:
+            try:
+                if not self.complete:
+                    self._train(place, resources, stop)
+                report(self)
+            except WriteError as error:
+                raise WriteError(f"{error} Finished work is safe. {resume}") from None
+            except SystemExit:  # Ray's own answer to SIGTERM while it starts
+                raise Interrupted(f"Stopped. {resume}") from None
+        if not self.complete:
+            raise Interrupted("Stopped after {} of {} models. {}".format(*self.progress(), resume))
+
+    def _train(self, place: Place, resources: Resources, stop: StopRequest) -> None:
+        tasks = [subject.task for subject in self.subjects]
+        for subject in self.subjects:
+            if subject.note.generator_seed is None:
+                self.screen.say(graph_line(subject.note.name, subject.note.facts))
+                for note in subject.graph.notes:
+                    self.screen.say(f"  {note}")
+        crew = None if place == "cluster" else local_crew(resources, tasks, None, None)
+        with open_pool(place, resources, tasks, crew, None) as pool, self.screen:
+            stop.listen()
+            self.crew = pool.crew
+            self.screen.workers(pool)
+            self.show_progress("starting")
+            pool.run(self, stop)
+
+    def show_progress(self, status: str) -> None:
+        self.screen.progress(*self.progress(), "models", status, share=self.share_done())
+
+    def share_done(self) -> float | None:
+        """The share of the work that is done, if a count of models would mislead."""
+        return None
+
+    def retrying(self, job: Work) -> None:
+        self.screen.retrying(job.name)
+
+    def record(self, outcome: Fitted) -> None:
+        job, scores = outcome.job, dict(outcome.scores)
+        subject = self.subjects[job.task]
+        nodes, task = Nodes.of(subject.graph, subject.splits), subject.task
+        scorer = Scorer(nodes, task.metric, task.positive)
+        for label, arrays in outcome.outputs.items():
+            outputs = [torch.tensor(array) for array in arrays]
+            tested = {"test": _defined(scorer.scores(outputs).tolist())}
+            if job.test == "intervals":
+                tested["resampled"] = _defined(scorer.resampled(outputs))
+            scores[label] = scores[label].model_copy(update=tested)
+        self.ledger.add(job.name, Entry(scores=scores))
+        self.show_progress(subject.note.name)
+
+
+def _defined(scores: Iterable[float]) -> tuple[float | None, ...]:
+    return tuple(None if math.isnan(score) else round(score, 8) for score in scores)

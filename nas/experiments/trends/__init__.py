@@ -1,0 +1,1 @@
+"""Every small stack on many graphs, and how the gains follow homophily."""

@@ -1,0 +1,45 @@
+"""The files and the lines that `nas.trends` leaves."""
+
+import pandas as pd
+
+from nas.experiments.trends.findings import findings
+from nas.experiments.trends.sweep import Trends
+from nas.folder.files import write_atomically
+from nas.reporting.trends_page import trends_files
+from nas.results.tables import to_csv
+
+_SHOWN = 12
+
+
+def export(trends: Trends, winners: pd.DataFrame) -> None:
+    table, screen, path = trends.table(), trends.screen, trends.ledger.path
+    if table.empty and winners.empty:
+        return
+    files = {"trends.csv": _csv(table, "graph")}
+    if len(winners):
+        files["winners.csv"] = _csv(winners, "graph", "run")
+    found = None
+    if table["test"].notna().any():
+        found = findings(table)
+        files["findings.csv"] = found.to_csv(index=False, lineterminator="\n", float_format="%.4g")
+    for name, content in files.items():  # first, since the tables matter more than their picture
+        write_atomically(path / name, content)
+    for name, content in trends_files(trends.ledger.charter, table, found, winners).items():
+        write_atomically(path / name, content)
+
+    screen.say()
+    if found is not None:
+        holding = found[found["verdict"] == "holds"].sort_values("p", kind="stable")
+        if (found["verdict"] == "too few").all():
+            screen.say("Intervals need at least three graphs or seeds, so no trend is judged.")
+        else:
+            screen.say(f"{len(holding)} of {len(found)} trends stand out from noise.")
+        for sentence in holding["sentence"].head(_SHOWN):
+            screen.say(f"  {sentence}")
+        screen.say()
+    screen.say(f"Results are in {path}: trends.html, plots/, {', '.join(files)}")
+
+
+def _csv(table: pd.DataFrame, *text: str) -> str:
+    spelt = table["topology"].map({False: "false", True: "true"})
+    return to_csv(table.assign(topology=spelt), text, "%.6g")

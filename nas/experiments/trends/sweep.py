@@ -1,0 +1,133 @@
+"""Training every stack up to a depth on each graph, with the topology term off and on."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from gnnformer.config import BLOCKS, Candidate
+from gnnformer.data.load import load_graph
+from gnnformer.data.synthetic import synthetic_graph
+from gnnformer.errors import InputError
+from gnnformer.layout import training_bytes
+from nas.experiments.experiment import Experiment
+from nas.experiments.fitting import Fit
+from nas.experiments.ledger import Entry, GraphNote, Score
+from nas.experiments.subjects import Subject
+from nas.experiments.trends.settings import SMALL_NODES, TrendSettings
+
+# The paper's recipe, stopped and validated as the default space is.
+RECIPE = Candidate.of(blocks="TP", patience=50, validate_every=2)
+COLUMNS = ["graph", "adjusted_homophily", "blocks", "topology", "split", "val", "test"]
+COLUMNS += ["label_informativeness", "edge_homophily", "metric", "protocol", "generator_seed"]
+
+_MOST_WITHIN = 0.96  # of edges within a class; at 1, each class would be a graph of its own
+_JOB_ROWS = {"cpu": 20_000, "cuda": 2_000_000}  # nodes times members, so jobs take about as long
+
+
+class Trends(Experiment[TrendSettings]):
+    command = "trends"
+    movable = frozenset({"datasets", "data_dir"})
+
+    @classmethod
+    def load(cls, settings: TrendSettings) -> list[Subject]:
+        subjects = list(_generated(settings) if settings.synthetic else _real(settings))
+        for note in (subject.note for subject in subjects):
+            if note.facts["adjusted_homophily"] is None:
+                raise InputError(
+                    f"{note.name} has no homophily to plot: no edge joins two labelled nodes, or "
+                    "all such edges lie in one class. Leave it out."
+                )
+        return subjects
+
+    def progress(self) -> tuple[int, int]:
+        total = sum(2 * len(self._stacks(note)) for note in self.ledger.charter.graphs)
+        return len(self.ledger.scores), total
+
+    def jobs(self) -> Iterator[Fit | None]:
+        for number, subject in enumerate(self.subjects):
+            missing = {}
+            for at, (label, model) in enumerate(self._models(number).items()):
+                if label in self.ledger.scores:
+                    continue
+                name = f"graph{number:03d}-{at:03d}"
+                if training_bytes(model.architecture, subject.task.sizes) > self.crew.memory:
+                    self.ledger.add(name, Entry(scores={label: Score(failure="out of memory")}))
+                else:
+                    missing[name] = (label, model)
+            names, splits = list(missing), subject.note.num_splits
+            size = max(1, _JOB_ROWS[self.crew.device] // (subject.graph.num_nodes * splits))
+            for first in range(0, len(names), size):
+                yield Fit(
+                    name=names[first],
+                    task=number,
+                    models=dict(missing[name] for name in names[first : first + size]),
+                    splits=splits,
+                    seed=self.settings.seed + (subject.note.generator_seed or 0),
+                    test="scores",
+                )
+        while not self.complete:
+            yield None
+
+    def table(self) -> pd.DataFrame:
+        """A row per graph, architecture and split. A graph that is not finished is left out."""
+        rows = []
+        for number, note in enumerate(self.ledger.charter.graphs):
+            models = self._models(number)
+            if not models.keys() <= self.ledger.scores.keys():
+                continue
+            about = {"graph": note.name, **note.facts, **dict(note)}
+            for (label, model), split in product(models.items(), range(note.num_splits)):
+                score, shape = self.ledger.scores[label], model.architecture
+                row = {"blocks": shape.name, "topology": shape.topology, "split": split}
+                if not score.failure:
+                    row |= {"val": score.val[split], "test": score.test[split]}
+                rows.append(about | row)
+        numbers = {"val": float, "test": float, "generator_seed": "Int64", "topology": bool}
+        return pd.DataFrame(rows, columns=COLUMNS).astype(numbers)
+
+    def _stacks(self, note: GraphNote) -> list[tuple[str, ...]]:
+        small = not self.settings.synthetic and (note.facts["nodes"] or 0) < SMALL_NODES
+        depths = range(1, (self.settings.max_depth or (3 if small else 2)) + 1)
+        return [stack for depth in depths for stack in product(BLOCKS, repeat=depth)]
+
+    def _models(self, number: int) -> dict[str, Candidate]:
+        recipe = RECIPE.replace(max_epochs=self.settings.max_epochs or RECIPE.training.max_epochs)
+        return {
+            f"{number} {'-'.join(stack)} {topology}": recipe.replace(
+                blocks=stack, topology=topology
+            )
+            for stack in self._stacks(self.ledger.charter.graphs[number])
+            for topology in (False, True)
+        }
+
+
+def _real(settings: TrendSettings) -> Iterator[Subject]:
+    """A graph that is named twice counts once, or it would pass for independent evidence."""
+    seen: dict[str, Subject] = {}
+    for source in settings.sources:
+        graph = load_graph(source)
+        if graph.name in seen:  # two files of one name
+            graph = replace(graph, name=str(source.dataset))
+        subject = Subject.of(graph, settings, 3 if graph.num_nodes < SMALL_NODES else 2)
+        if all(subject.note.fingerprint != each.note.fingerprint for each in seen.values()):
+            seen[graph.name] = subject
+            yield subject
+
+
+def _generated(settings: TrendSettings) -> Iterator[Subject]:
+    """One seed's graphs share labels, features and splits, and differ in their edges alone."""
+    seeds = range(settings.seed, settings.seed + settings.seeds)
+    for seed, within in product(seeds, np.linspace(0, _MOST_WITHIN, settings.steps).tolist()):
+        graph = synthetic_graph(
+            nodes=settings.num_nodes,
+            classes=settings.classes,
+            degree=settings.degree,
+            signal=settings.signal,
+            homophily=within,
+            seed=seed,
+        )
+        graph = replace(graph, name=f"synthetic-{within:.3f}-seed{seed}")
+        yield Subject.of(graph, settings, 1, seed)

@@ -1,0 +1,52 @@
+"""The best architecture of each graph: by a finished search, or among a sweep's stacks."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from gnnformer.errors import InputError
+from nas.experiments.trends.gains import AXES, ROUTES
+from nas.folder.store import read_manifest
+from nas.run import Run
+
+COLUMNS = ["graph", *AXES, "blocks", "topology", "val", "route", "gain", "run"]
+
+
+def searched_winners(runs: Sequence[Path]) -> pd.DataFrame:
+    """`gain` is in test points over the run's features-only model, by way of `route`."""
+    rows = []
+    for path in dict.fromkeys(run.resolve() for run in runs):
+        manifest = read_manifest(path)
+        if manifest.kind != "search":
+            raise InputError(f"{path} trained one architecture, so it has no winner. Leave it out.")
+        if manifest.facts["adjusted_homophily"] is None:
+            raise InputError(f"The graph of {path} has no homophily to plot. Leave it out.")
+        run = Run.open(path)
+        best, blind, shape = (
+            run.summary["best"],
+            run.summary["features_only"],
+            run.best.architecture,
+        )
+        compared = blind and None not in (best["test"], blind["test"])
+        rows.append(
+            {
+                **manifest.facts,
+                "graph": manifest.name,
+                "blocks": shape.name,
+                "topology": shape.topology,
+                "val": best["val"],
+                "route": ROUTES.get((shape.propagates, shape.topology)),
+                "gain": 100 * (best["test"] - blind["test"]) if compared else None,
+                "run": path.name,
+            }
+        )
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"gain": float})
+
+
+def swept_winners(table: pd.DataFrame) -> pd.DataFrame:
+    """Each graph's stack with the best mean validation score."""
+    means = table.groupby(["graph", *AXES, "blocks", "topology"], as_index=False)["val"].mean()
+    return (
+        means.dropna().sort_values("val", ascending=False, kind="stable").drop_duplicates("graph")
+    )

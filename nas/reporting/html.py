@@ -1,0 +1,24 @@
+"""Pages that open offline: each is one file, with its plots inside."""
+
+import base64
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+
+from nas import wording
+
+
+def page_files(name: str, /, pictures: Mapping[str, str], **values: Any) -> dict[str, str]:
+    """Fill the template of the page `name`. Return it and each of its SVG plots, by path."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("nas.reporting", "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"percent": wording.percent, "duration": wording.duration}
+    encoded = {key: base64.b64encode(svg.encode()).decode() for key, svg in pictures.items()}
+    page = templates.get_template(f"{name}.jinja").render(pictures=encoded, **values)
+    return {name: page} | {f"plots/{key}.svg": svg for key, svg in pictures.items()}

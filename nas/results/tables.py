@@ -1,0 +1,18 @@
+"""CSV files in which a spreadsheet finds no formula."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+_FORMULA = r"\s*[=+\-@\t\r]"
+_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+
+
+def to_csv(table: pd.DataFrame, text: Iterable[str], float_format: str | None = None) -> str:
+    """In the columns of users' `text`, a cell that would run as a formula gets a leading quote."""
+    table = table.copy()
+    for column in text:
+        cells = table[column].astype(str)
+        formula = cells.str.match(_FORMULA) & ~cells.str.fullmatch(_NUMBER)
+        table[column] = cells.mask(formula, "'" + cells)
+    return table.to_csv(index=False, float_format=float_format, lineterminator="\n")
