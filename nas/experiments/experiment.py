@@ -54,6 +54,10 @@ class Experiment(Schedule, Generic[S]):
     def progress(self) -> tuple[int, int]:
         """How many models are done, and of how many."""
 
+    @abstractmethod
+    def share_done(self) -> float:
+        """The share of the work that is done, since models differ in cost."""
+
     @classmethod
     def conduct(
         cls,
@@ -152,10 +156,6 @@ class Experiment(Schedule, Generic[S]):
 
     def show_progress(self, status: str) -> None:
         self.screen.progress(*self.progress(), "models", status, share=self.share_done())
-
-    def share_done(self) -> float | None:
-        """The share of the work that is done, if a count of models would mislead."""
-        return None
 
     def retrying(self, job: Work) -> None:
         self.screen.retrying(job.name)

@@ -148,7 +148,7 @@ def _heat_maps(
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
     panels[0].set_ylabel("by adjusted homophily")
-    figure.colorbar(image, ax=panels, label=meaning).solids.set_rasterized(False)  # type: ignore[union-attr]
+    figure.colorbar(image, ax=panels, label=meaning)
     return figure
 
 

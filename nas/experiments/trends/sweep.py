@@ -1,5 +1,6 @@
 """Training every stack up to a depth on each graph, with the topology term off and on."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
@@ -11,7 +12,7 @@ from gnnformer.config import BLOCKS, Candidate
 from gnnformer.data.load import load_graph
 from gnnformer.data.synthetic import synthetic_graph
 from gnnformer.errors import InputError
-from gnnformer.layout import training_bytes
+from gnnformer.layout import count_multiply_adds, training_bytes
 from nas.experiments.experiment import Experiment
 from nas.experiments.fitting import Fit
 from nas.experiments.ledger import Entry, GraphNote, Score
@@ -45,6 +46,17 @@ class Trends(Experiment[TrendSettings]):
     def progress(self) -> tuple[int, int]:
         total = sum(2 * len(self._stacks(note)) for note in self.ledger.charter.graphs)
         return len(self.ledger.scores), total
+
+    def share_done(self) -> float:
+        """A model's cost follows its graph's size."""
+        done, total, counts = 0.0, 0.0, Counter(label.split()[0] for label in self.ledger.scores)
+        for number, subject in enumerate(self.subjects):
+            cost = subject.note.num_splits * count_multiply_adds(
+                RECIPE.architecture, subject.task.sizes
+            )
+            done += cost * counts[str(number)]
+            total += cost * 2 * len(self._stacks(subject.note))
+        return done / total
 
     def jobs(self) -> Iterator[Fit | None]:
         for number, subject in enumerate(self.subjects):
