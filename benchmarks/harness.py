@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -38,6 +39,12 @@ def python(*arguments: object, threads: int | None = None, memory: bool = False)
     if child.returncode:
         sys.exit(f"This failed: {' '.join(command)}")
     return Measured(time.perf_counter() - started, lines, max(peaks) / 2**30)
+
+
+def run_name(*words: object) -> str:
+    """A folder's name for a command's data set and options. `--device cpu` is no part of it."""
+    names = [Path(str(word)).stem.strip("-").replace("_", "-") for word in words]
+    return "-".join(name for name in names if name not in ("device", "cpu"))
 
 
 def _watch(child: "subprocess.Popen[str]", peaks: list[int]) -> None:

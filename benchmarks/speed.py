@@ -12,12 +12,11 @@ import os
 import tempfile
 from collections.abc import Iterator
 from functools import cache
-from itertools import count
 from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
-from harness import Measured, python
+from harness import Measured, python, run_name
 
 Rows = Iterator[tuple[str, str, str]]
 
@@ -37,13 +36,12 @@ EPOCHS = {
 class Suite:
     def __init__(self, baseline: Path, data: Path, scratch: Path) -> None:
         self._baseline, self._data, self._scratch = baseline, data, scratch
-        self._numbers = count()
         self._search = cache(self._run_search)
 
     def _run_search(
         self, dataset: object, *options: object, memory: bool = False
     ) -> tuple[Measured, Any, Path]:
-        out = self._scratch / f"run{next(self._numbers)}"
+        out = self._scratch / run_name(dataset, *options)
         search = ("-m", "nas.search", "--dataset", dataset, "--out", out)
         measured = python(*search, *(options or ("--device", "cpu")), memory=memory)
         return measured, json.loads((out / "summary.json").read_text()), out
@@ -235,6 +233,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--baseline", type=Path, required=True)
     parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--runs", type=Path, help="A new folder that keeps the runs.")
     parser.add_argument("sections", nargs="*", help=f"Default: all of {', '.join(SECTIONS)}.")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
@@ -242,7 +241,7 @@ def main() -> None:
     os.environ["NAS_DATA_DIR"] = str(options.data.resolve())
     print("| measure | target | measured |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        suite = Suite(options.baseline, options.data, Path(scratch))
+        suite = Suite(options.baseline, options.data, options.runs or Path(scratch))
         for section in options.sections or SECTIONS:
             for row in getattr(suite, section)():
                 print("|", " | ".join(row), "|", flush=True)

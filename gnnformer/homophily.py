@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+from scipy import sparse
 
 from gnnformer.graph import UNLABELLED, Graph
+from gnnformer.task import Task
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,11 +29,22 @@ class Homophily:
 
 
 def measure_homophily(graph: Graph) -> Homophily:
+    return _measure(graph.adjacency, graph.labels, len(graph.classes))
+
+
+def training_homophily(task: Task) -> float | None:
+    """The adjusted homophily among the first split's training nodes."""
+    known, labels = task.folds[0].train, np.full(task.sizes.nodes, UNLABELLED)
+    labels[known.nodes] = known.labels
+    return _measure(task.adjacency, labels, task.num_classes).adjusted
+
+
+def _measure(adjacency: sparse.csr_array, labels: np.ndarray, classes: int) -> Homophily:
     # Class 0 is for the unlabelled. The narrowest type keeps the look-ups in the cache.
-    size = len(graph.classes) + 1
-    labels = (graph.labels - UNLABELLED).astype(np.min_scalar_type(size**2))
-    pairs = np.repeat(labels * size, np.diff(graph.adjacency.indptr))
-    pairs += labels[graph.adjacency.indices]
+    size = classes + 1
+    labels = (labels - UNLABELLED).astype(np.min_scalar_type(size**2))
+    pairs = np.repeat(labels * size, np.diff(adjacency.indptr))
+    pairs += labels[adjacency.indices]
     parts = np.array_split(pairs, 1 + len(pairs) // 2**20)  # bincount widens its input to 64 bits
     counts = reduce(np.add, (np.bincount(part, minlength=size**2) for part in parts))
     counts = counts.reshape(size, size)[1:, 1:]

@@ -145,7 +145,7 @@ class Sitting:
         controller = Controller(
             store,
             space,
-            len(task.folds[0].val.nodes),
+            task,
             self.screen,
             started=self.started,
             deadline=self.started + limit - min(reserve, limit / 2),

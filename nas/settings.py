@@ -54,8 +54,10 @@ class Scope(Record):
         default=None, gt=0, title="TIME", description="End within this time: 90s, 10m, 1h30m."
     )
     space: str = Field(default="wide", title="NAME|FILE", description="wide, paper or a YAML file.")
-    sampler: Literal["tpe", "random"] = Field(
-        default="tpe", title="tpe|random", description="How Optuna proposes candidates."
+    sampler: Literal["evolution", "tpe", "random"] = Field(
+        default="evolution",
+        title="evolution|tpe|random",
+        description="How Optuna proposes candidates.",
     )
     max_parameters: int | None = Field(
         default=None, ge=1, title="N", description="Try no candidate with more parameters."

@@ -1,6 +1,6 @@
 """A space written as a table of choices, so that a run can store it and a file can change it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
 from optuna.trial import BaseTrial
@@ -34,6 +34,10 @@ class Range(Record):
             raise ValueError("step must be above 0")
         return self
 
+    def __contains__(self, value: float) -> bool:
+        steps = (value - self.low) / self.step if self.step else 0
+        return self.low <= value <= self.high and abs(steps - round(steps)) < 1e-8
+
 
 class Space:
     """Call it with a trial to get a candidate.
@@ -41,10 +45,17 @@ class Space:
     Each keyword is a field of `Architecture` or `Training`, with one value, a list of values or a
     `Range`. A field that is left out keeps the paper's value. The stack is `depth` blocks, each
     one of `blocks`, unless `stacks` lists whole sequences such as "TP-PT".
+
+    Args:
+        portfolio: Candidates to try first, each as its `blocks` and any other choices. It may also
+            have the adjusted `homophily` of the graphs that it suits.
     """
 
-    def __init__(self, **choices: Any) -> None:
+    def __init__(
+        self, portfolio: Sequence[Mapping[str, Any]] | None = None, **choices: Any
+    ) -> None:
         self.choices = {name: _check(name, choice) for name, choice in choices.items()}
+        self.portfolio = _check_portfolio(portfolio or [])
         if "stacks" not in choices and not {"depth", "blocks"} <= choices.keys():
             raise InputError("A space needs depth and blocks, or stacks.")
 
@@ -61,14 +72,41 @@ class Space:
 
     def replace(self, **choices: Any) -> "Space":
         """The same space with some choices narrowed, changed or added."""
-        return Space(**self.choices | choices)
+        return Space(**self.choices | {"portfolio": self.portfolio} | choices)
 
     def to_data(self) -> dict[str, Any]:
         """The table as plain data, which `Space(**data)` reads back."""
         return {
             name: choice.model_dump(exclude_defaults=True) if isinstance(choice, Range) else choice
             for name, choice in self.choices.items()
-        }
+        } | ({"portfolio": self.portfolio} if self.portfolio else {})
+
+    def openings(self, homophily: float | None) -> list[dict[str, Any]]:
+        """The portfolio as Optuna's parameters, nearest in homophily first.
+
+        An entry whose stack is outside the space is left out. Its other choices, where they are
+        outside, are left to the sampler.
+        """
+
+        def distance(entry: Mapping[str, Any]) -> float:
+            return 0 if homophily is None else abs(entry.get("homophily", homophily) - homophily)
+
+        openings = []
+        for entry in sorted(self.portfolio, key=distance):
+            blocks = entry["blocks"].split("-")
+            if "stacks" in self.choices:
+                stack, allowed = {"stack": entry["blocks"]}, self._has("stacks", entry["blocks"])
+            else:
+                stack = {"depth": len(blocks)} | {f"block{i}": b for i, b in enumerate(blocks)}
+                allowed = self._has("depth", len(blocks))
+                allowed &= all(self._has("blocks", block) for block in blocks)
+            if allowed:
+                others = {k: v for k, v in entry.items() if k != "blocks" and self._has(k, v)}
+                openings.append(stack | others)
+        return openings
+
+    def _has(self, name: str, value: Any) -> bool:
+        return value in self.choices.get(name, ())
 
     def _draw(self, trial: BaseTrial, name: str, parameter: str) -> Any:
         choice = self.choices[name]
@@ -85,7 +123,7 @@ class Space:
 
 def _check(name: str, choice: Any) -> Range | list[Any]:
     """Try every value now, so that a mistake shows before the search and not within it."""
-    if name not in (names := ["depth", "stacks", *_FIELDS]):
+    if name not in (names := ["depth", "stacks", *_FIELDS, "portfolio"]):
         raise unknown("choice", name, names)
     if isinstance(choice, dict | Range):
         choice = Range.parse(choice, name)
@@ -100,6 +138,20 @@ def _check(name: str, choice: Any) -> Range | list[Any]:
     if not values:
         raise InputError(f"{name} has no values to choose from.")
     return list(dict.fromkeys(_check_value(name, value) for value in values))
+
+
+def _check_portfolio(portfolio: Any) -> list[dict[str, Any]]:
+    form = "A portfolio is a list such as [{blocks: TP-PT, lr: 0.01, homophily: 0.7}]."
+    if not isinstance(portfolio, list | tuple):
+        raise InputError(form)
+    checked = []
+    for entry in portfolio:
+        if not isinstance(entry, Mapping) or not isinstance(entry.get("homophily", 0), int | float):
+            raise InputError(form)
+        candidate = Candidate.of(**{str(k): v for k, v in entry.items() if k != "homophily"})
+        values = {**entry, **candidate.choices, "blocks": candidate.architecture.name}
+        checked.append({name: values[name] for name in entry})
+    return checked
 
 
 def _check_value(name: str, value: Any) -> Any:

@@ -15,7 +15,9 @@ import numpy as np
 
 from gnnformer.config import Candidate, Training
 from gnnformer.errors import InputError
+from gnnformer.homophily import training_homophily
 from gnnformer.layout import count_parameters, training_bytes
+from gnnformer.task import Task
 from nas.engine.controls import features_only, shared_recipe
 from nas.engine.history import History
 from nas.engine.job import Job, Outcome, Work
@@ -26,7 +28,7 @@ from nas.folder.records import Plan, Proposal, Rung
 from nas.folder.store import Store, is_search, search_batch
 from nas.screen import Screen
 from nas.wording import percent
-from search_spaces import SpaceFunction
+from search_spaces import Space, SpaceFunction
 
 # Shares of a time limit.
 _PILOT_SHARE, _CONTROL_SHARE, _SMALLEST_BATCH = 0.04, 0.1, 0.03
@@ -39,14 +41,17 @@ class Controller(RunSchedule):
         self,
         store: Store,
         space: SpaceFunction,
-        val_size: int,
+        task: Task,
         screen: Screen,
         *,
         started: float,
         deadline: float = math.inf,
     ) -> None:
         super().__init__(store, started)
-        self._space, self._val_size, self._screen = space, val_size, screen
+        self._space, self._val_size, self._screen = space, len(task.folds[0].val.nodes), screen
+        self._portfolio = (
+            space.openings(training_homophily(task)) if isinstance(space, Space) else []
+        )
         self._settings, self._deadline = store.manifest.settings, deadline
         self._seen = {result.key for result in store.results}
         self._recorded = len(self._seen)
@@ -155,6 +160,8 @@ class Controller(RunSchedule):
         if size <= 0:
             return []
         seed = np.random.SeedSequence([self._settings.seed, number]).generate_state(1)[0] // 2
+        # Dealt like cards, or the nearest entries would all compete for one batch's last rung.
+        opening = math.ceil(len(self._portfolio) / self._plan.batch_size)
         proposals = propose(
             self._space,
             size,
@@ -162,6 +169,8 @@ class Controller(RunSchedule):
             seed=int(seed),
             history=history.trials,
             accept=self._accept,
+            portfolio=self._portfolio,
+            openings=self._portfolio[number::opening] if number < opening else (),
         )
         if not self._seen:
             limit = self._settings.max_parameters

@@ -14,12 +14,15 @@ from optuna.trial import FrozenTrial
 from gnnformer.config import Candidate
 from gnnformer.errors import InputError
 from nas.engine.enumeration import every_trial
+from nas.engine.evolution import EvolutionSampler
 from nas.folder.records import Proposal
 from search_spaces import SpaceFunction
 
-SAMPLERS: dict[str, Callable[[int], BaseSampler]] = {
-    "tpe": lambda seed: TPESampler(seed=seed, multivariate=True),
-    "random": lambda seed: RandomSampler(seed=seed),
+# Each is built from a seed and the portfolio.
+SAMPLERS: dict[str, Callable[[int, Sequence[dict[str, Any]]], BaseSampler]] = {
+    "tpe": lambda seed, _: TPESampler(seed=seed, multivariate=True),
+    "evolution": EvolutionSampler,
+    "random": lambda seed, _: RandomSampler(seed=seed),
 }
 
 # How often each source may offer a repeat or a forbidden candidate before the next takes over.
@@ -34,16 +37,22 @@ def propose(
     seed: int,
     history: Sequence[FrozenTrial],
     accept: Callable[[Candidate], Candidate | None],
+    portfolio: Sequence[dict[str, Any]] = (),
+    openings: Sequence[dict[str, Any]] = (),
 ) -> list[Proposal]:
     """Draw up to `count` candidates, as a pure function of the arguments.
 
     `accept` returns the candidate to train, or None to pass it over. Fewer than `count` proposals
-    mean that the space is used up.
+    mean that the space is used up. `openings` are the entries of `portfolio` to try first.
     """
     proposals: list[Proposal] = []
     with quiet_optuna():
-        guided = optuna.create_study(direction="maximize", sampler=SAMPLERS[sampler](seed))
+        guided = optuna.create_study(
+            direction="maximize", sampler=SAMPLERS[sampler](seed, portfolio)
+        )
         guided.add_trials(history)
+        for parameters in openings:
+            guided.enqueue_trial(parameters)
         unguided = optuna.create_study(sampler=RandomSampler(seed=seed + 1))
         listed = islice(every_trial(), _LISTED_TRIES)
         describe = cache(distribution_to_json)

@@ -12,7 +12,15 @@ KEEP_ONE_IN = 3
 _PILOT = Candidate.of(blocks="TP-TP", max_epochs=200, patience=30)
 PILOTS = (
     _PILOT.replace(
-        blocks=["TP"] * 8, residual="additive", propagation="half", dropout=0.2, topology=False
+        blocks=["PT"] * 12,
+        hidden=32,
+        propagation="gated",
+        residual="previous",
+        norm="batch",
+        feed_forward="none",
+        topology=False,
+        lr=0.02,
+        dropout=0.1,
     ),
     _PILOT,
     _PILOT.replace(blocks="TT", l2=0.005, topology=False),
@@ -20,7 +28,8 @@ PILOTS = (
 
 _VALIDATION_NODES = 160  # summed over a first rung's splits; fewer rank candidates by chance
 _LEARNED = 0.9
-_FEWEST_EPOCHS = 12
+_FEWEST_EPOCHS = 20
+_STRIDE = 4  # the default space validates this often, so a rung between would waste epochs
 
 
 def set_rungs(
@@ -32,7 +41,7 @@ def set_rungs(
         start, best = min(curve[0] for curve in curves), max(curve[-1] for curve in curves)
         bar = start + _LEARNED * (best - start)
         reached = [sum(score < bar for score in curve) + 1 for curve in curves if curve[-1] >= bar]
-        epochs = max(epochs, round(median(reached)))
+        epochs = max(epochs, _STRIDE * round(median(reached) / _STRIDE))
     epochs = max(1, min(epochs, max_epochs // 4))
     splits = math.ceil(_VALIDATION_NODES / val_size)
     return (

@@ -29,6 +29,7 @@ def describe_run(graph: Graph, splits: Sequence[Split], task: Task, **fields: An
         facts=graph_facts(graph),
         fingerprint=fingerprint(graph, splits),
         num_splits=len(splits),
+        val_nodes=len(splits[0].val),
         metric=task.metric,
         positive=task.positive,
         versions=versions(),

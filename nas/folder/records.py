@@ -110,6 +110,8 @@ class Manifest(Record):
         space: The table of choices, or None for a space function.
         facts: The graph's counts and homophily.
         fingerprint: A digest of each part of the graph.
+        val_nodes: The size of a validation set, which says how far apart equal models may score.
+            A run without it puts its ten best finalists in the ensemble whatever their scores.
         threshold: For a refit, which has no validation nodes, the one chosen before it.
         seconds: The time spent up to the last export.
     """
@@ -130,6 +132,7 @@ class Manifest(Record):
     metric: str
     positive: int
     versions: dict[str, str]
+    val_nodes: int | None = None
     plan: Plan | None = None
     rungs: tuple[Rung, ...] | None = None
     threshold: float | None = None

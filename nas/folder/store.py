@@ -1,6 +1,7 @@
 """A run folder: the manifest, one record per finished job, and the weights worth keeping."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from nas.folder.files import PARTIAL, write_atomically
 from nas.folder.nodes import ENCODING, NODES
 from nas.folder.records import FORMAT, Batch, Manifest, Result
 
-ENSEMBLE_SIZE = 10
+ENSEMBLE_SIZE, _STANDARD_ERRORS = 10, 2
 MANIFEST, EXPERIMENT = "run.json", "experiment.json"
 _LOCK = ".lock"
 
@@ -90,9 +91,16 @@ class Store:
         return max([self.manifest.seconds, *(batch.seconds for batch in self.batches.values())])
 
     def ensemble(self, split: int) -> list[Result]:
-        """A split's best finalists, by that split's validation alone."""
+        """A split's best finalists by its own validation, but for any far behind the first."""
         trained = [result for result in self.finalists if split < len(result.splits)]
         trained.sort(key=lambda r: (-r.splits[split].val, r.splits[split].loss, r.key))
+        if trained and (nodes := self.manifest.val_nodes):
+            best = trained[0].splits[split].val
+            share = (best * nodes + 2) / (
+                nodes + 4
+            )  # Agresti and Coull's, which has error at 1 too
+            floor = best - _STANDARD_ERRORS * math.sqrt(share * (1 - share) / nodes)
+            trained = [result for result in trained if result.splits[split].val >= floor]
         return trained[:ENSEMBLE_SIZE]
 
     def _wanted_models(self) -> set[Path]:

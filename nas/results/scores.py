@@ -102,7 +102,7 @@ def score_run(store: Store, nodes: Nodes) -> dict[str, Any]:
             **scorer.test(single),
         },
         "ensemble": {
-            "members_per_split": len(ensemble.files[0]),
+            "members_per_split": max(map(len, ensemble.files)),
             "threshold": ensemble.threshold(0),
             **scorer.test(outputs, pooled),
         },

@@ -14,6 +14,7 @@ from support import QUICK, QUICK_OPTIONS, command, needs_gpu, outcome_of, small_
 
 import nas
 from gnnformer import Candidate, GraphSource, InputError
+from gnnformer.data.synthetic import synthetic_graph
 from gnnformer.splits import sealed_splits
 from nas.engine import halving
 from nas.engine.rungs import set_rungs
@@ -274,3 +275,23 @@ def test_peoples_own_files_complete_a_search_and_resume(data_dir, tmp_path, monk
     run = nas.resume_search(tmp_path, budget=4)
     assert run.summary["best"]["test"] > run.summary["majority"]["test"]
     pd.testing.assert_frame_equal(run.predict(source), run.predict(), atol=1e-3)
+
+
+@pytest.mark.parametrize(("within", "nearest"), [(0.1, min), (0.9, max)])
+def test_a_search_opens_with_the_entries_nearest_in_homophily(within, nearest, tmp_path):
+    graph = synthetic_graph(nodes=200, homophily=within)
+    run = nas.run_search(graph, 1, out=tmp_path, **QUICK | {"max_epochs": 1})
+    entry = nearest(wide.portfolio, key=lambda entry: entry["homophily"])
+    assert run.best == run.best.replace(**{k: v for k, v in entry.items() if k != "homophily"})
+
+
+@pytest.mark.parametrize(("val_nodes", "kept"), [(2500, 2), (40, 3), (None, 4)])
+def test_a_finalist_far_behind_stays_out_of_the_ensemble(given_run, val_nodes, kept):
+    store = Store.open(given_run.path)
+    store.manifest = store.manifest.model_copy(update={"val_nodes": val_nodes})
+    first = store.finalists[0]
+    store.finalists = [
+        first.model_copy(update={"splits": [first.splits[0].model_copy(update={"val": val})]})
+        for val in (0.98, 0.978, 0.92, 0.6)
+    ]
+    assert store.ensemble(0) == store.finalists[:kept]

@@ -5,8 +5,11 @@ from hypothesis import strategies as st
 
 from gnnformer import Candidate, InputError
 from nas.engine.enumeration import every_trial
+from nas.engine.history import as_trial
 from nas.engine.proposals import propose
+from nas.folder.records import Result
 from search_spaces import Space, load_space, paper, wide
+from search_spaces.portfolio import read_portfolio
 
 
 def draw(space, count, seed=0, sampler="random", seen=None):
@@ -20,6 +23,27 @@ def draw(space, count, seed=0, sampler="random", seen=None):
     return [
         p.candidate
         for p in propose(space, count, sampler=sampler, seed=seed, history=[], accept=accept)
+    ]
+
+
+def bred(space, history, count=60, seed=0):
+    options = {"sampler": "evolution", "seed": seed, "accept": lambda candidate: candidate}
+    portfolio = space.openings(0.0) if isinstance(space, Space) else []
+    return propose(space, count, history=history, portfolio=portfolio, **options)
+
+
+def scored(proposals, score):
+    return [
+        as_trial(
+            Result(
+                **dict(each),
+                key=each.candidate.key,
+                state="pruned",
+                rung_scores=[score(each.candidate)],
+                splits=[{"val": 0, "loss": 0, "best_epoch": 1}],
+            )
+        )
+        for each in proposals
     ]
 
 
@@ -98,3 +122,55 @@ def test_stacks_fix_whole_sequences(tmp_path):
 def test_a_wrong_space_file_names_its_fault(tmp_path, text, message):
     with pytest.raises(InputError, match=f"space.yaml.*{message}"):
         from_file(tmp_path, text)
+
+
+def test_evolution_climbs_to_a_stack_that_it_was_not_shown():
+    space, history = paper.replace(depth={"low": 1, "high": 8}), []
+
+    def score(candidate):
+        blocks = candidate.architecture.blocks
+        return blocks.count("PT") - 0.6 * len(blocks) + (candidate.training.lr == 0.05)
+
+    for generation in range(12):
+        history += scored(bred(space, history, 18, generation), score)
+    scores = [trial.intermediate_values[0] for trial in history]
+    assert max(scores[:18]) < 2 < 2.5 < max(scores)
+
+
+@given(st.integers(0, 1000))
+def test_children_stay_in_a_space_that_their_parents_are_outside(seed):
+    narrow = wide.replace(
+        depth=[2, 5], lr={"low": 0.1, "high": 0.3, "step": 0.1}, blocks=["TT", "PP"]
+    )
+    for each in bred(narrow, scored(bred(wide, [], 9, seed), lambda _: 0.5), 4, seed):
+        shape = each.candidate.architecture
+        assert len(shape.blocks) in (2, 5) and set(shape.blocks) <= {"TT", "PP"}
+        assert each.candidate.training.lr in (0.1, 0.2, 0.3)
+
+
+def test_every_portfolio_entry_is_a_point_of_the_default_space():
+    found = [wide(optuna.trial.FixedTrial(each)) for each in wide.openings(None)]
+    assert len(set(found)) == len(wide.portfolio) == 18
+    for candidate, entry in zip(found, wide.portfolio, strict=True):
+        choices = {name: value for name, value in entry.items() if name != "homophily"}
+        assert candidate == candidate.replace(**choices)
+    assert {entry["homophily"] for entry in read_portfolio(without="cora")} == {-0.2, 0, 0.01, 0.02}
+
+
+def test_a_portfolio_is_ordered_by_homophily_and_kept_within_its_space(tmp_path):
+    space = from_file(
+        tmp_path,
+        """
+        depth: [1, 2]
+        portfolio:
+        - {blocks: tt, homophily: -0.3}
+        - {blocks: [PP, PT], homophily: 0.8, lr: 9, norm: none}
+        - {blocks: PP-PP-PP}
+        """,
+    )
+    first, second = {"depth": 1, "block0": "TT"}, {"depth": 2, "block0": "PP", "block1": "PT"}
+    assert space.openings(0.0) == [first, second | {"norm": "none"}] == space.openings(0.5)[::-1]
+    assert Space(**space.to_data()).openings(0.0) == space.openings(0.0)
+    for wrong in ("portfolio: TP", "portfolio: [TP]", "portfolio: [{blocks: TP, lrr: 1}]"):
+        with pytest.raises(InputError, match=r"portfolio is a list|Unknown"):
+            from_file(tmp_path, wrong)

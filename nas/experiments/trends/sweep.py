@@ -19,7 +19,7 @@ from nas.experiments.ledger import Entry, GraphNote, Score
 from nas.experiments.subjects import Subject
 from nas.experiments.trends.settings import SMALL_NODES, TrendSettings
 
-# The paper's recipe, stopped and validated as the default space is.
+# The paper's recipe, with half its patience and half its validations.
 RECIPE = Candidate.of(blocks="TP", patience=50, validate_every=2)
 COLUMNS = ["graph", "adjusted_homophily", "blocks", "topology", "split", "val", "test"]
 COLUMNS += ["label_informativeness", "edge_homophily", "metric", "protocol", "generator_seed"]

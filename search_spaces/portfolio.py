@@ -1,0 +1,19 @@
+"""Strong and varied candidates that the default search tries first, read from `portfolio.csv`.
+
+Each had one of the best validation scores on the graphs in its `built_on`, whose adjusted homophily
+it carries. A search never sees those names: they let a benchmark leave a graph's own entries out.
+"""
+
+import csv
+from importlib.resources import files
+from typing import Any
+
+
+def read_portfolio(without: str | None = None) -> list[dict[str, Any]]:
+    """The entries, but for those that the graph `without` helped to build."""
+    rows = csv.DictReader(files(__package__).joinpath("portfolio.csv").read_text().splitlines())
+    return [
+        row | {"homophily": float(row["homophily"])}
+        for row in rows
+        if without not in row.pop("built_on").split()
+    ]
