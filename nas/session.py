@@ -22,7 +22,7 @@ from nas.settings import Resources, Settings
 from nas.workers.hardware import Crew
 from nas.workers.pool import Place, local_crew, open_pool
 from nas.workers.signals import Interrupted, StopRequest
-from search_spaces import Space, SpaceFunction, load_space
+from search_spaces import SPACES, Space, SpaceFunction, load_space
 
 if TYPE_CHECKING:
     from nas.run import Run
@@ -176,7 +176,8 @@ def _resumed_settings(store: Store, changes: Settings) -> Settings:
         "num_splits": manifest.num_splits,
         "metric": manifest.metric,
     }
-    if "space" in typed:
+    # A built-in space may have changed since, and the run goes on with the one that it stored.
+    if "space" in typed and not (typed["space"] == before["space"] and typed["space"] in SPACES):
         same = load_space(typed["space"]).to_data() == manifest.space
         before["space"] = typed["space"] if same else f"another table ({before['space']})"
     differing = [

@@ -72,7 +72,7 @@ class Space:
 
     def replace(self, **choices: Any) -> "Space":
         """The same space with some choices narrowed, changed or added."""
-        return Space(**self.choices | {"portfolio": self.portfolio} | choices)
+        return Space(**self.to_data() | choices)
 
     def to_data(self) -> dict[str, Any]:
         """The table as plain data, which `Space(**data)` reads back."""

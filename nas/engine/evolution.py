@@ -54,20 +54,23 @@ class EvolutionSampler(RandomSampler):
 
     def _breed(self, first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
         both = first | second
-        names = [name for name in both if name != "depth" and not _BLOCK.fullmatch(name)]
+        stack = [value for name, value in first.items() if _BLOCK.fullmatch(name)]
+        names = [name for name in both if not _BLOCK.fullmatch(name)]
+        if stack and "depth" in names:
+            names.remove("depth")
         child = {
             name: self._random.choice([first, second]).get(name, both[name])
             for name in names
             if self._random.random() > _MUTATIONS / (len(names) + _MUTATIONS)
         }
-        stack = self._edit([value for name, value in first.items() if _BLOCK.fullmatch(name)])
+        if not stack:  # the space names its blocks otherwise, or has only one
+            return child
+        stack = self._edit(stack)
         blocks = {f"block{at}": block for at, block in enumerate(stack) if block}
-        return child | blocks | ({"depth": len(stack)} if stack else {})
+        return child | blocks | {"depth": len(stack)}
 
     def _edit(self, stack: list[Any]) -> list[Any]:
         """Insert, delete or replace a block, or leave the stack be. None is a block to draw."""
-        if not stack:  # a space that names its blocks otherwise
-            return []
         at = self._random.randrange(len(stack) + 1)
         before, after = stack[:at], stack[at:]
         edits = [[*before, None, *after], [*before, *after[1:]], [*before, None, *after[1:]]]

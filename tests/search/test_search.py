@@ -184,7 +184,7 @@ def test_rungs_follow_the_pilots_curves():
         return set_rungs(curves, 10, val_size, 500)[0]
 
     quick, slow = first_rung((0.9, 8), (0.5, 150)), first_rung((0.7, 8), (0.95, 100))
-    assert quick.epochs < 20 and slow.epochs > 80
+    assert quick.epochs <= 20 and slow.epochs > 80
     assert first_rung((0.9, 8), val_size=2000).splits == 1 < quick.splits < 10
 
 

@@ -174,3 +174,12 @@ def test_a_portfolio_is_ordered_by_homophily_and_kept_within_its_space(tmp_path)
     for wrong in ("portfolio: TP", "portfolio: [TP]", "portfolio: [{blocks: TP, lrr: 1}]"):
         with pytest.raises(InputError, match=r"portfolio is a list|Unknown"):
             from_file(tmp_path, wrong)
+
+
+def test_evolution_passes_on_the_choices_of_a_function():
+    def repeated(trial):
+        return Candidate.of(blocks=["TP"] * trial.suggest_int("depth", 1, 100))
+
+    history = scored(bred(repeated, [], 9), lambda candidate: len(candidate.architecture.blocks))
+    deepest = sorted(trial.params["depth"] for trial in history)[-3:]
+    assert sum(each.params["depth"] in deepest for each in bred(repeated, history)) > 15
