@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from nas.wording import duration, graph_line, percent, printable, protocol_line, score_rows
+from nas.wording import duration, graph_line, percent, printable, protocol_line, score_rows, stack
 
 if TYPE_CHECKING:
     from gnnformer.graph import Graph
@@ -105,7 +105,7 @@ class Screen:
             rows = [
                 (
                     row["rank"],
-                    row["blocks"],
+                    stack(row["blocks"]),
                     percent(row["val"]),
                     row["propagation"] if "P" in row["blocks"] else "",
                     row["epochs"],

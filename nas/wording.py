@@ -1,7 +1,8 @@
 """Sentences and figures that the screen and the report share."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import groupby
 from typing import Any
 
 _MODELS = {
@@ -19,6 +20,17 @@ def printable(text: object) -> str:
 
 def percent(score: float | None) -> str:
     return "" if score is None or math.isnan(score) else f"{100 * score:.1f}"
+
+
+def block_runs(blocks: Iterable[str]) -> list[tuple[str, int]]:
+    """Each block and how often it repeats. Only a run of five or more is counted together."""
+    runs = [(block, len(list(same))) for block, same in groupby(blocks)]
+    return [run for b, count in runs for run in ([(b, count)] if count >= 5 else [(b, 1)] * count)]
+
+
+def stack(name: str) -> str:
+    """A stack for reading, as in `TP-PT*24`. Files always spell it out."""
+    return "-".join(b + f"*{count}" * (count > 1) for b, count in block_runs(name.split("-")))
 
 
 def duration(seconds: float) -> str:

@@ -27,7 +27,7 @@ from nas.engine.schedule import RunSchedule
 from nas.folder.records import Plan, Proposal, Rung
 from nas.folder.store import Store, is_search, search_batch
 from nas.screen import Screen
-from nas.wording import percent
+from nas.wording import percent, stack
 from search_spaces import Space, SpaceFunction
 
 # Shares of a time limit.
@@ -83,7 +83,7 @@ class Controller(RunSchedule):
     def _show_progress(self) -> None:
         status = "training the first candidates"
         for best in self.store.finalists[:1]:
-            status = f"best {percent(best.val)} {best.candidate.architecture.name}"
+            status = f"best {percent(best.val)} {stack(best.candidate.architecture.name)}"
         total = self._settings.budget
         self._screen.progress(self._recorded, total, "candidates", status, self._deadline)
 

@@ -8,6 +8,7 @@ from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 
 from gnnformer.config import Architecture
 from nas.reporting.style import BLUE, GREY, INK, ORANGE
+from nas.wording import block_runs
 
 _FILLS = {"P": (BLUE, "white"), "T": (ORANGE, INK)}
 _FEED_FORWARD = {"swishglu": [["SwishGLU"]], "relu": [["ReLU FFN"]], "none": []}
@@ -16,7 +17,12 @@ _GAP, _HEIGHT, _CELL, _BOX, _BYPASS = 0.55, 0.6, 0.42, 1.15, 0.6
 
 
 def draw_architecture(architecture: Architecture) -> Axes:
-    stages = [["embed"], *map(list, architecture.blocks), *_FEED_FORWARD[architecture.feed_forward]]
+    runs = block_runs(architecture.blocks)
+    stages = [
+        ["embed"],
+        *(list(block) for block, _ in runs),
+        *_FEED_FORWARD[architecture.feed_forward],
+    ]
     bypassed = 0 if architecture.residual == "none" else len(stages) - 1
     stages += [["+ A W4"]] * architecture.topology + [["head"]]
     widths = [_CELL * len(stage) if stage[0] in _FILLS else _BOX for stage in stages]
@@ -35,6 +41,10 @@ def draw_architecture(architecture: Architecture) -> Axes:
             _arrow(axes, (ends[-1], 0), (left, 0), INK)
         ends.append(left + width)
         left += width + _GAP
+
+    for end, (_, count) in zip(ends[1:], runs, strict=False):
+        if count > 1:
+            axes.text(end - _CELL, -0.45, f"{count} times", ha="center", va="center", color=INK)
 
     # Each block, and the feed-forward network, ends by adding its residual and normalising.
     for number in range(1, bypassed + 1):

@@ -19,6 +19,7 @@ def page_files(name: str, /, pictures: Mapping[str, str], **values: Any) -> dict
         lstrip_blocks=True,
     )
     templates.filters |= {"percent": wording.percent, "duration": wording.duration}
+    templates.filters["stack"] = wording.stack
     encoded = {key: base64.b64encode(svg.encode()).decode() for key, svg in pictures.items()}
     page = templates.get_template(f"{name}.jinja").render(pictures=encoded, **values)
     return {name: page} | {f"plots/{key}.svg": svg for key, svg in pictures.items()}

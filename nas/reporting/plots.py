@@ -7,6 +7,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from nas.folder.store import Store, is_search
 from nas.reporting.style import BLUE, GREY, INK, ORANGE, RED, legend_above, new_axes
+from nas.wording import stack
 
 # The adjusted homophily of some public graphs, as `python -m nas.describe` measures it.
 _LANDMARKS = {
@@ -86,7 +87,7 @@ def plot_stacks(stacks: pd.DataFrame, metric: str) -> Axes:
     rows = range(len(stacks))
     axes.plot(100 * stacks["shared_val"], rows, "s", ms=7, color=ORANGE, label="shared recipe")
     names = [
-        name if len(name) <= 14 else f"{name[:8]}… ({name.count('-') + 1})"
+        stack(name) if len(stack(name)) <= 14 else f"{name[:8]}… ({name.count('-') + 1})"
         for name in stacks["blocks"]
     ]
     axes.set_yticks(rows, names)

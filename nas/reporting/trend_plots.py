@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from gnnformer.config import BLOCKS
 from nas.experiments.trends.bootstrap import Bootstrap
@@ -24,6 +24,7 @@ _GAINS = {
     "depth": "points over one block",
     "order": "points",
 }
+_MARKS, _MARK_COLOURS = "*^vDPXs<>hp", (RED, INK, "#CC79A7")
 _MOST_NUMBERED = 16  # rows of a heat map whose cells have room for their values
 
 
@@ -36,7 +37,7 @@ def plot_gains(gains: pd.DataFrame, axis: str, winners: pd.DataFrame) -> Figure:
         for term, rows in gains[gains["level"] == level].groupby("term"):
             _draw_series(axes, rows, axis, *_LOOKS[str(term)])
         own = winners[winners["route"] == level]
-        _draw_searched(axes, own[axis], own["gain"], own["graph"])
+        _draw_searched(axes, own, axis, own["gain"])
         axes.set(title=_TITLES.get(factor, "{}").format(level), xlabel=AXES[axis])
     panels[0].set_ylabel(_GAINS[factor])
     _legend(figure)
@@ -65,17 +66,13 @@ def _draw_series(
     axes.dataLim.set(limits)  # a wide band must not flatten the points
 
 
-def _draw_searched(axes: Axes, x: pd.Series, y: pd.Series, names: pd.Series) -> None:
-    if y.notna().any():
-        axes.plot(x, y, "*", ms=11, color=RED, label="a search's winner")
-    for number, (left, height, name) in enumerate(sorted(zip(x, y, names, strict=True))):
-        axes.annotate(
-            shortened(name, 12),
-            (left, height),
-            (0, 7 if number % 2 else -13),
-            textcoords="offset points",
-            ha="center",
-            size=7.5,
+def _draw_searched(axes: Axes, winners: pd.DataFrame, axis: str, y: pd.Series) -> None:
+    """Each search keeps its own mark in every plot. Names beside the marks would collide."""
+    for number, height in y.dropna().items():
+        marker, colour = _MARKS[number % len(_MARKS)], _MARK_COLOURS[number % len(_MARK_COLOURS)]
+        label = f"search on {shortened(winners['graph'][number], 20)}"
+        axes.plot(
+            winners[axis][number], height, marker, ms=8, mfc="none", mew=1.3, c=colour, label=label
         )
 
 
@@ -90,14 +87,16 @@ def plot_winners(swept: pd.DataFrame, searched: pd.DataFrame, axis: str) -> Figu
             label = "the sweep's best stack, by validation"
             y = swept["blocks"].map(measure)
             axes.plot(swept[axis], y, "o", color=BLUE, alpha=0.45, mew=0, label=label)
-        _draw_searched(axes, searched[axis], searched["blocks"].map(measure), searched["graph"])
+        _draw_searched(axes, searched, axis, searched["blocks"].map(measure))
         axes.set_xlabel(AXES[axis])
         axes.margins(0.12)
     first.set(title="first block", yticks=range(len(BLOCKS)), yticklabels=BLOCKS, ylim=(-0.5, 3.5))
     share.set(title="share of P", ylim=(-0.15, 1.15))
     share.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    depth.set(title="blocks", ylim=(0.3, None))
-    depth.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    deepest = max(map(depth_of, [*swept["blocks"], *searched["blocks"]]), default=1)
+    depth.set_yscale("log", base=2)
+    depth.set(title="blocks", ylim=(0.8, 1.3 * max(deepest, 2)))
+    depth.yaxis.set_major_formatter("{x:g}")
     _legend(figure)
     return figure
 
@@ -158,4 +157,5 @@ def _legend(figure: Figure) -> None:
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(entries.values(), entries, loc="outside upper center", ncols=3)
+    figure.legend(entries.values(), entries, loc="outside upper center", ncols=4)
+    figure.set_figheight(figure.get_figheight() + 0.2 * (len(entries) // 4))

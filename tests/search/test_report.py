@@ -13,6 +13,7 @@ import nas
 from gnnformer import Candidate
 from nas.folder.records import Result
 from nas.reporting.importance import choice_importance
+from nas.wording import stack
 
 
 @pytest.fixture
@@ -73,3 +74,7 @@ def test_optuna_dashboard_serves_the_study(moved):
     request = {"REQUEST_METHOD": "GET", "PATH_INFO": "/api/studies/0", "wsgi.errors": None}
     body = b"".join(app(request, lambda *_: None))
     assert len(json.loads(body)["trials"]) == 63
+
+
+def test_only_long_runs_of_a_block_are_shortened():
+    assert stack("TP-" + "PT-" * 24 + "TT-TT-TT-TT") == "TP-PT*24-TT-TT-TT-TT"
