@@ -21,7 +21,7 @@ from nas.screen import Screen
 from nas.settings import Resources, Settings
 from nas.workers.hardware import Crew
 from nas.workers.pool import Place, local_crew, open_pool
-from nas.workers.signals import Interrupted, StopRequest
+from nas.workers.signals import Interrupted, StopRequest, resumable
 from search_spaces import SPACES, Space, SpaceFunction, load_space
 
 if TYPE_CHECKING:
@@ -115,20 +115,15 @@ class Sitting:
     ) -> "Run":
         resume = f"Go on with: python -m nas.search --resume {shlex.quote(str(store.path))}"
         self.screen.graph(graph, store.manifest)
-        with StopRequest() as stop:
-            try:
-                write_nodes(store.path, graph, splits)
-                self._train(store, task, space, crew, stop)
-                if stop() and not store.finalists:
-                    raise Interrupted(f"Stopped before any candidate had finished. {resume}")
-                from nas.run import Run
+        with resumable(resume) as stop:
+            write_nodes(store.path, graph, splits)
+            self._train(store, task, space, crew, stop)
+            if stop() and not store.finalists:
+                raise Interrupted(f"Stopped before any candidate had finished. {resume}")
+            from nas.run import Run
 
-                run = Run(store)
-                run.export()
-            except WriteError as error:
-                raise WriteError(f"{error} Finished work is safe. {resume}") from None
-            except SystemExit:  # Ray's own answer to SIGTERM while it starts
-                raise Interrupted(f"Stopped. {resume}") from None
+            run = Run(store)
+            run.export()
         self.screen.results(run)
         if stop():
             raise Interrupted(f"Stopped after {len(store.results)} candidates. {resume}")

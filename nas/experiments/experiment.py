@@ -16,7 +16,6 @@ from nas.engine.schedule import Schedule
 from nas.experiments.fitting import Fitted
 from nas.experiments.ledger import Charter, Entry, Ledger, read_charter
 from nas.experiments.subjects import Subject
-from nas.folder.files import WriteError
 from nas.folder.manifest import new_folder, require_same_graph, versions
 from nas.folder.nodes import Nodes
 from nas.folder.store import locked, require_free
@@ -26,7 +25,7 @@ from nas.settings import Evaluation, Resources
 from nas.wording import graph_line
 from nas.workers.hardware import Crew
 from nas.workers.pool import Place, command_place, local_crew, open_pool
-from nas.workers.signals import Interrupted, StopRequest
+from nas.workers.signals import Interrupted, StopRequest, resumable
 
 S = TypeVar("S", bound=Evaluation)
 
@@ -127,15 +126,10 @@ class Experiment(Schedule, Generic[S]):
     def _sit(self, place: Place, resources: Resources, report: Callable[[Any], None]) -> None:
         path = shlex.quote(str(self.ledger.path))
         resume = f"Go on with: python -m nas.{self.command} --resume {path}"
-        with StopRequest() as stop:
-            try:
-                if not self.complete:
-                    self._train(place, resources, stop)
-                report(self)
-            except WriteError as error:
-                raise WriteError(f"{error} Finished work is safe. {resume}") from None
-            except SystemExit:  # Ray's own answer to SIGTERM while it starts
-                raise Interrupted(f"Stopped. {resume}") from None
+        with resumable(resume) as stop:
+            if not self.complete:
+                self._train(place, resources, stop)
+            report(self)
         if not self.complete:
             raise Interrupted("Stopped after {} of {} models. {}".format(*self.progress(), resume))
 

@@ -96,9 +96,8 @@ class Store:
         trained.sort(key=lambda r: (-r.splits[split].val, r.splits[split].loss, r.key))
         if trained and (nodes := self.manifest.val_nodes):
             best = trained[0].splits[split].val
-            share = (best * nodes + 2) / (
-                nodes + 4
-            )  # Agresti and Coull's, which has error at 1 too
+            # Agresti and Coull's estimate, whose error is above 0 even for a perfect score.
+            share = (best * nodes + 2) / (nodes + 4)
             floor = best - _STANDARD_ERRORS * math.sqrt(share * (1 - share) / nodes)
             trained = [result for result in trained if result.splits[split].val >= floor]
         return trained[:ENSEMBLE_SIZE]

@@ -2,8 +2,12 @@
 
 import signal
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import Self
+
+from nas.folder.files import WriteError
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -41,3 +45,15 @@ class StopRequest:
         if self.signal is not None:
             raise KeyboardInterrupt
         self.signal = number
+
+
+@contextmanager
+def resumable(resume: str) -> Iterator[StopRequest]:
+    """Listen for a stop. A stop or a failed write ends with `resume`, which says how to go on."""
+    with StopRequest() as stop:
+        try:
+            yield stop
+        except WriteError as error:
+            raise WriteError(f"{error} Finished work is safe. {resume}") from None
+        except SystemExit:  # Ray's own answer to SIGTERM while it starts
+            raise Interrupted(f"Stopped. {resume}") from None
