@@ -107,7 +107,7 @@ def test_a_killed_worker_and_ctrl_c_lose_nothing_beside_another_search(undisturb
     neighbour = start("search", *SEARCH, "--workers", 1, "--out", other)
     process = start("search", *SEARCH, "--workers", 1, "--out", troubled, start_new_session=True)
     wait_for_batches(process, troubled, 1)
-    (worker,) = workers_of(process)
+    (worker,) = wait_until(lambda: workers_of(process))  # between jobs it has another title
     worker.kill()
     assert any("runs again" in line for line in process.stdout)
     wait_for_batches(process, troubled, len(batch_files(troubled)) + 1)
