@@ -2,8 +2,8 @@
 
     python benchmarks/choices.py --data DIR [--workers N] small|large
 
-A third of each validation set is held out in place of the test set. Each graph is searched without
-the portfolio's entries that it or its siblings helped to build. A search has one core.
+Each third of the validation nodes is held out in turn, in place of the test set, with its own seed.
+A graph is searched without the portfolio's entries that it helped to build. A search has one core.
 """
 
 import argparse
@@ -12,23 +12,38 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from itertools import product
-from statistics import mean
+from typing import Any
 
 import numpy as np
+from scipy.stats import sem
 
 import nas
 from gnnformer.allocator import keep_freed_memory
 from gnnformer.data.load import load_graph
 from gnnformer.graph import Split
 from gnnformer.splits import choose_splits
-from search_spaces import wide
+from search_spaces import Range, wide
 from search_spaces.portfolio import read_portfolio
 
-# The seconds that a search gets, each graph's number of splits, and the samplers, with or without
-# the portfolio. None of the large graphs helped to build it.
+_FOLDS = 3
+
+# The sampler, and what is changed in the default space.
+ARMS: dict[str, tuple[str, dict[str, Any]]] = {
+    "default": ("evolution", {}),
+    "tpe": ("tpe", {}),
+    "random": ("random", {}),
+    "no portfolio": ("evolution", {"portfolio": []}),
+    "tpe, no portfolio or relevance, depth to 12": (
+        "tpe",
+        {"portfolio": [], "relevance": 0, "depth": Range(low=1, high=12, log=True)},
+    ),
+}
+
+# The seconds that a search gets, the folds that are run, each graph's number of splits, and arms.
 SECTIONS = {
     "small": (
-        35,
+        30,
+        _FOLDS,
         {
             "wisconsin": 10,
             "cornell": 10,
@@ -37,22 +52,21 @@ SECTIONS = {
             "cora": 1,
             "citeseer": 1,
         },
-        [("evolution", True), ("tpe", True), ("random", True), ("evolution", False)],
+        list(ARMS),
     ),
     "large": (
         60,
+        1,
         {"photo": 1, "computers": 1, "cs": 1, "facebook": 1},
-        [("evolution", True), ("evolution", False)],
+        ["default", "no portfolio"],
     ),
 }
 
 
-def search(
-    name: str, count: int, sampler: str, portfolio: bool, seconds: float
-) -> tuple[float, ...]:
-    """The best validation score, and the best candidate's and the ensemble's held-out scores."""
-    graph = load_graph(name)
-    held = np.random.default_rng(0).random(graph.num_nodes) < 1 / 3
+def search(name: str, count: int, arm: str, fold: int, seconds: float) -> tuple[float, ...]:
+    """The candidates tried, the best's validation and held-out scores, and the ensemble's."""
+    graph, (sampler, changes) = load_graph(name), ARMS[arm]
+    held = np.random.default_rng(0).integers(_FOLDS, size=graph.num_nodes) == fold
     splits = tuple(
         Split(train=s.train, val=s.val[~held[s.val]], test=s.val[held[s.val]])
         for s in choose_splits(graph, count=count)[1]
@@ -61,8 +75,9 @@ def search(
         summary = nas.run_search(
             replace(graph, splits=splits),
             100_000,
-            space=wide.replace(portfolio=read_portfolio(without=name) if portfolio else []),
+            space=wide.replace(**{"portfolio": read_portfolio(without=name)} | changes),
             sampler=sampler,
+            seed=fold,
             time_limit=seconds,
             workers=1,
             device="cpu",
@@ -78,20 +93,23 @@ def main() -> None:
     parser.add_argument("--workers", type=int, help="Searches at once. Default: one per core.")
     parser.add_argument("section", choices=SECTIONS)
     options = parser.parse_args()
-    seconds, graphs, arms = SECTIONS[options.section]
+    seconds, folds, graphs, arms = SECTIONS[options.section]
     os.environ["NAS_DATA_DIR"] = options.data
+    cases = list(product(graphs, range(folds)))
     with ProcessPoolExecutor(options.workers, initializer=keep_freed_memory) as pool:
         running = {
-            (name, arm): pool.submit(search, name, graphs[name], *arm, seconds)
-            for name, arm in product(graphs, arms)
+            (name, fold, arm): pool.submit(search, name, graphs[name], arm, fold, seconds)
+            for (name, fold), arm in product(cases, arms)
         }
-    print("| sampler | portfolio | candidates | best, validation | best, held out ", end="")
-    print("| ensemble, held out | the last on each graph |\n|---|---|---|---|---|---|---|")
-    for arm in arms:
-        results = [running[name, arm].result() for name in graphs]
-        tried, *scores = map(mean, zip(*results, strict=True))
-        cells = [arm[0], "yes" if arm[1] else "no", f"{tried:.0f}", *(f"{s:.1f}" for s in scores)]
-        print("|", " | ".join(cells), "|", ", ".join(f"{each[-1]:.1f}" for each in results), "|")
+    results = {arm: np.array([running[*case, arm].result() for case in cases]) for arm in arms}
+    print("| search | candidates | best, validation | best, held out | ensemble, held out ", end="")
+    print("| against the default | on each graph |\n|---|---|---|---|---|---|---|")
+    for arm, rows in results.items():
+        (tried, *scores), gaps = rows.mean(0), (rows - results["default"])[:, -1]
+        cells = [arm, f"{tried:.0f}", *(f"{score:.1f}" for score in scores)]
+        cells.append(f"{gaps.mean():+.1f} ± {sem(gaps):.1f}")
+        cells.append(", ".join(f"{each:.1f}" for each in rows[:, -1].reshape(-1, folds).mean(1)))
+        print("|", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":

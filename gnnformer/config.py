@@ -56,6 +56,8 @@ class Training(Record):
 
     Attributes:
         feature_dropout: The chance that a whole input feature is dropped for an epoch.
+        relevance: How strongly features that tell the training classes apart are favoured. The
+            scales are folded into the stored weights, so a trained model takes plain features.
         weight_decay: AdamW's decoupled decay.
         l2: An L2 penalty, added to the gradient.
         averaging: The decay of a moving average of the weights, which is what gets validated and
@@ -67,6 +69,7 @@ class Training(Record):
     lr: float = Field(default=0.01, gt=0)
     dropout: float = Field(default=0.5, ge=0, lt=1)
     feature_dropout: float = Field(default=0.0, ge=0, lt=1)
+    relevance: float = Field(default=0.0, ge=0, le=4)
     weight_decay: float = Field(default=5e-4, ge=0)
     l2: float = Field(default=0.0, ge=0)
     averaging: float = Field(default=0.0, ge=0, lt=1)

@@ -90,10 +90,16 @@ class View:
     """The inputs for one pack, with each member's wanted rows, or None for every node.
 
     A method's `narrow` asks for the wanted rows alone. What it builds is kept for the next epoch.
+    `scales` multiply each member's features.
     """
 
-    def __init__(self, inputs: Inputs, rows: Sequence[Rows] | None = None) -> None:
-        self.inputs, self.rows = inputs, rows
+    def __init__(
+        self,
+        inputs: Inputs,
+        rows: Sequence[Rows] | None = None,
+        scales: Float[Tensor, "members features 1"] | None = None,
+    ) -> None:
+        self.inputs, self.rows, self._scales = inputs, rows, scales
         self._kept: dict[Hashable, Any] = {}
 
     def keep(self, key: Hashable, build: Callable[[], T]) -> T:
@@ -146,8 +152,10 @@ class View:
         members: Members,
         narrow: bool,
     ) -> Float[Tensor, "members rows width"]:
-        """X (mask * W)"""
+        """X (scales * mask * W)"""
         features = self.inputs.features
+        if self._scales is not None:
+            mask = self._scales if mask is None else mask * self._scales
         if not isinstance(features, Tensor):
             return self.matrix("features", members, narrow).times(weight, mask)
         if narrow:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import cast
 
 import numpy as np
@@ -21,6 +22,7 @@ from gnnformer.metrics import METRICS
 from gnnformer.optimizer import PackAdam
 from gnnformer.pack import Pack
 from gnnformer.packing import form_packs, pack_bytes
+from gnnformer.relevance import Relevance
 from gnnformer.stacked import Stacked, Weights
 from gnnformer.task import Labelled, Task
 
@@ -65,6 +67,7 @@ class Trainer:
         self._inputs = Inputs(task.features, task.adjacency, self._like)
         self._train = Part([fold.train for fold in task.folds], self._like)
         self._val = Part([fold.val for fold in task.folds], self._like)
+        self._relevance = cache(lambda split: Relevance(task.features, task.folds[split].train))
 
     @staticmethod
     def member(candidate: Candidate | Rival, split: int, seed: int) -> Member:
@@ -137,8 +140,9 @@ class Trainer:
             state.get("averages"),
         )
         leaves = [weight.requires_grad_() for weight in weights.values()]
-        train = _Target(self._train, splits, self._inputs)
-        val = _Target(self._val, splits, self._inputs)
+        scales = self._feature_scales(members)
+        train = _Target(self._train, splits, self._inputs, scales)
+        val = _Target(self._val, splits, self._inputs, scales)
         current = pack.unstack(validated)
         running = list(range(len(members)))
 
@@ -158,12 +162,24 @@ class Trainer:
                     [members[at].best[name] for at in improved for name in current[at]],
                     [weight for at in improved for weight in current[at].values()],
                 )
+            if improved and scales is not None:  # so that the kept weights take plain features
+                kept = [members[at].best["embed.weight"] for at in improved]
+                torch._foreach_mul_(kept, [scales[at] for at in improved])
             running = [at for at in running if not members[at].stopped]
             if interrupted():
                 break
         for member in members:
             if member.stopped:
                 member.state = {}
+
+    def _feature_scales(
+        self, members: Sequence[Member]
+    ) -> Float[Tensor, "members features 1"] | None:
+        powers = [(member.split, member.candidate.training.relevance) for member in members]
+        if not any(power for _, power in powers):
+            return None
+        scales = np.stack([self._relevance(split).scales(power) for split, power in powers])
+        return torch.from_numpy(scales).to(self._like)[:, :, None]
 
     def _gather_state(
         self, pack: Stacked, members: Sequence[Member]
@@ -204,8 +220,10 @@ class Trainer:
 class _Target:
     """A part, for the splits of one pack."""
 
-    def __init__(self, part: Part, splits: list[int], inputs: Inputs) -> None:
-        self.view = View(inputs, [part.rows[split] for split in splits])
+    def __init__(
+        self, part: Part, splits: list[int], inputs: Inputs, scales: Tensor | None
+    ) -> None:
+        self.view = View(inputs, [part.rows[split] for split in splits], scales)
         self.labels, self.counted = part.labels[splits], part.counted[splits]
         self._shares = part.shares[splits]
 

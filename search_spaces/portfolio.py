@@ -1,7 +1,8 @@
 """Strong and varied candidates that the default search tries first, read from `portfolio.csv`.
 
-Each had one of the best validation scores on the graphs in its `built_on`, whose adjusted homophily
-it carries. A search never sees those names: they let a benchmark leave a graph's own entries out.
+Each was tuned on the validation nodes of the graphs in its `built_on`, whose adjusted homophily and
+number of training nodes it carries. A search never sees those names: they let a benchmark leave a
+graph's own entries out.
 """
 
 import csv
@@ -13,7 +14,7 @@ def read_portfolio(without: str | None = None) -> list[dict[str, Any]]:
     """The entries, but for those that the graph `without` helped to build."""
     rows = csv.DictReader(files(__package__).joinpath("portfolio.csv").read_text().splitlines())
     return [
-        row | {"homophily": float(row["homophily"])}
+        row | {"homophily": float(row["homophily"]), "training_nodes": int(row["training_nodes"])}
         for row in rows
         if without not in row.pop("built_on").split()
     ]

@@ -1,5 +1,6 @@
 """A space written as a table of choices, so that a run can store it and a file can change it."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
@@ -14,6 +15,8 @@ SpaceFunction: TypeAlias = Callable[[Any], Candidate]
 
 _FIELDS = Architecture.model_fields | Training.model_fields
 _WHOLE = {"depth", *(name for name, field in _FIELDS.items() if field.annotation is int)}
+_SUITS = ("homophily", "training_nodes")
+_TENFOLD = 0.3  # ten times the training nodes count as this much of a difference in homophily
 
 
 class Range(Record):
@@ -48,7 +51,7 @@ class Space:
 
     Args:
         portfolio: Candidates to try first, each as its `blocks` and any other choices. It may also
-            have the adjusted `homophily` of the graphs that it suits.
+            have the adjusted `homophily` and the `training_nodes` of the graphs that it suits.
     """
 
     def __init__(
@@ -81,15 +84,17 @@ class Space:
             for name, choice in self.choices.items()
         } | ({"portfolio": self.portfolio} if self.portfolio else {})
 
-    def openings(self, homophily: float | None) -> list[dict[str, Any]]:
-        """The portfolio as Optuna's parameters, nearest in homophily first.
+    def openings(self, homophily: float | None, training_nodes: int) -> list[dict[str, Any]]:
+        """The portfolio as Optuna's parameters, those of the most similar graphs first.
 
         An entry whose stack is outside the space is left out. Its other choices, where they are
         outside, are left to the sampler.
         """
 
         def distance(entry: Mapping[str, Any]) -> float:
-            return 0 if homophily is None else abs(entry.get("homophily", homophily) - homophily)
+            gap = 0 if homophily is None else entry.get("homophily", homophily) - homophily
+            ratio = entry.get("training_nodes", training_nodes) / training_nodes
+            return abs(gap) + _TENFOLD * abs(math.log10(ratio))
 
         openings = []
         for entry in sorted(self.portfolio, key=distance):
@@ -141,14 +146,15 @@ def _check(name: str, choice: Any) -> Range | list[Any]:
 
 
 def _check_portfolio(portfolio: Any) -> list[dict[str, Any]]:
-    form = "A portfolio is a list such as [{blocks: TP-PT, lr: 0.01, homophily: 0.7}]."
+    form = "A portfolio is a list such as [{blocks: TP-PT, homophily: 0.7, training_nodes: 500}]."
     if not isinstance(portfolio, list | tuple):
         raise InputError(form)
     checked = []
     for entry in portfolio:
-        if not isinstance(entry, Mapping) or not isinstance(entry.get("homophily", 0), int | float):
+        numbers = [entry.get(name, 1) for name in _SUITS] if isinstance(entry, Mapping) else [None]
+        if not all(isinstance(each, int | float) for each in numbers) or numbers[1] <= 0:
             raise InputError(form)
-        candidate = Candidate.of(**{str(k): v for k, v in entry.items() if k != "homophily"})
+        candidate = Candidate.of(**{str(k): v for k, v in entry.items() if k not in _SUITS})
         values = {**entry, **candidate.choices, "blocks": candidate.architecture.name}
         checked.append({name: values[name] for name in entry})
     return checked

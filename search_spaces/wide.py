@@ -18,6 +18,7 @@ wide = Space(
     lr=Range(low=0.003, high=0.05, log=True),
     dropout=Range(low=0, high=0.7, step=0.1),
     feature_dropout=(0, 0.2, 0.5, 0.7),
+    relevance=(0, 0.5, 1),
     l2=(0, 0.0005, 0.005, 0.02),
     weight_decay=0,
     averaging=(0, 0.9),

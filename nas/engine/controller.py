@@ -49,9 +49,10 @@ class Controller(RunSchedule):
     ) -> None:
         super().__init__(store, started)
         self._space, self._val_size, self._screen = space, len(task.folds[0].val.nodes), screen
-        self._portfolio = (
-            space.openings(training_homophily(task)) if isinstance(space, Space) else []
-        )
+        self._portfolio: list[dict[str, Any]] = []
+        if isinstance(space, Space) and space.portfolio:
+            training_nodes = len(task.folds[0].train.nodes)
+            self._portfolio = space.openings(training_homophily(task), training_nodes)
         self._settings, self._deadline = store.manifest.settings, deadline
         self._seen = {result.key for result in store.results}
         self._recorded = len(self._seen)

@@ -14,7 +14,7 @@ from optuna.trial import FrozenTrial, TrialState
 from search_spaces import Range
 
 _PARENTS, _FEWEST_TRIALS = 12, 9
-_MUTATIONS = 2  # choices drawn afresh in a child, on average
+_MUTATION = 0.3  # the chance that a choice is drawn afresh; at less, the finalists are too alike
 _BLOCK = re.compile(r"block\d+")
 
 
@@ -54,14 +54,19 @@ class EvolutionSampler(RandomSampler):
 
     def _breed(self, first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
         both = first | second
-        stack = [value for name, value in first.items() if _BLOCK.fullmatch(name)]
+        stacks = [
+            [value for name, value in parent.items() if _BLOCK.fullmatch(name)]
+            for parent in (first, second)
+        ]
+        # Cost follows depth, so a deep stack spreads only once the shallow parents are outranked.
+        (stack,) = self._random.choices(stacks, [1 / (1 + len(each)) for each in stacks])
         names = [name for name in both if not _BLOCK.fullmatch(name)]
         if stack and "depth" in names:
             names.remove("depth")
         child = {
             name: self._random.choice([first, second]).get(name, both[name])
             for name in names
-            if self._random.random() > _MUTATIONS / (len(names) + _MUTATIONS)
+            if self._random.random() > _MUTATION
         }
         if not stack:  # the space names its blocks otherwise, or has only one
             return child

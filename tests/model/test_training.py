@@ -6,6 +6,7 @@ from support import DEVICES, small_graph
 
 from gnnformer.config import Candidate
 from gnnformer.pack import Pack, initial_weights
+from gnnformer.relevance import Relevance
 from gnnformer.task import Task
 from gnnformer.training import Trainer
 
@@ -14,6 +15,7 @@ TASK = Task.of(GRAPH, GRAPH.splits)
 BASE = Candidate.of(blocks="TP", hidden=8, max_epochs=25, patience=8)
 MIXED = [
     BASE,
+    BASE.replace(relevance=1, feature_dropout=0.2, averaging=0.9),
     BASE.replace(blocks="TT", l2=0.01, lr=0.05, feature_dropout=0.3, topology=False, dropout=0),
     BASE.replace(blocks="PT-PP-TT", propagation="gated", residual="additive", averaging=0.9),
     BASE.replace(
@@ -61,7 +63,7 @@ def test_a_member_does_not_depend_on_its_pack_mates(alone, device):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_member_that_goes_to_nan_fails_alone(alone, device):
-    members, doomed = enrol(MIXED), Trainer.member(MIXED[2].replace(lr=1e200), 0, 0)
+    members, doomed = enrol(MIXED), Trainer.member(MIXED[3].replace(lr=1e200), 0, 0)
     trainer(device, mixed=True).train([*members[:5], doomed, *members[5:]])
     assert doomed.failure == "the loss diverged"
     assert_same(members, alone)
@@ -82,6 +84,7 @@ def test_a_pause_changes_nothing(alone):
         {"weight_decay": 0, "l2": 0.02},
         {"l2": 0.02, "weight_decay": 0.1},
         {"averaging": 0.8},
+        {"relevance": 1, "l2": 0.02},
     ],
 )
 def test_training_matches_a_plain_loop_with_torch_adamw(recipe):
@@ -95,6 +98,8 @@ def test_training_matches_a_plain_loop_with_torch_adamw(recipe):
     weights = {name: each.double().requires_grad_() for name, each in start.items()}
     optimizer = torch.optim.AdamW(weights.values(), lr=recipe.lr, weight_decay=recipe.weight_decay)
     x, a = torch.tensor(GRAPH.features).double(), torch.tensor(GRAPH.adjacency.toarray()).double()
+    scales = torch.tensor(Relevance(GRAPH.features, TASK.folds[2].train).scales(recipe.relevance))
+    x = x * scales
     y, seen, sums = torch.tensor(GRAPH.labels), [], dict.fromkeys(weights, 0)
     for epoch in range(1, 26):
         optimizer.zero_grad()
@@ -110,6 +115,7 @@ def test_training_matches_a_plain_loop_with_torch_adamw(recipe):
         accuracy = (logits.argmax(1) == y[split.val]).double().mean().item()
         seen.append((accuracy, -F.cross_entropy(logits, y[split.val]).item(), epoch, kept))
     accuracy, _, epoch, kept = max(seen)
+    kept["embed.weight"] *= scales[:, None]
     assert (member.score, member.best_epoch) == (pytest.approx(accuracy), epoch)
     torch.testing.assert_close(member.best, kept, rtol=1e-6, atol=1e-7)
 

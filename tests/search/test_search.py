@@ -277,12 +277,18 @@ def test_peoples_own_files_complete_a_search_and_resume(data_dir, tmp_path, monk
     pd.testing.assert_frame_equal(run.predict(source), run.predict(), atol=1e-3)
 
 
-@pytest.mark.parametrize(("within", "nearest"), [(0.1, min), (0.9, max)])
-def test_a_search_opens_with_the_entries_nearest_in_homophily(within, nearest, tmp_path):
-    graph = synthetic_graph(nodes=200, homophily=within)
-    run = nas.run_search(graph, 1, out=tmp_path, **QUICK | {"max_epochs": 1})
-    entry = nearest(wide.portfolio, key=lambda entry: entry["homophily"])
-    assert run.best == run.best.replace(**{k: v for k, v in entry.items() if k != "homophily"})
+@pytest.mark.parametrize(
+    ("within", "nodes", "nearest"), [(0.1, 200, "TT"), (0.9, 200, "PP"), (0.9, 4000, "PT")]
+)
+def test_a_search_opens_with_the_entry_of_the_most_similar_graph(within, nodes, nearest, tmp_path):
+    portfolio = [
+        {"blocks": "PT", "homophily": 0.8, "training_nodes": 2000},
+        {"blocks": "PP", "homophily": 0.8, "training_nodes": 100},
+        {"blocks": "TT", "homophily": -0.2, "training_nodes": 100},
+    ]
+    graph, space = synthetic_graph(nodes=nodes, homophily=within), wide.replace(portfolio=portfolio)
+    run = nas.run_search(graph, 1, space=space, out=tmp_path, **QUICK | {"max_epochs": 1})
+    assert run.best.architecture.name == nearest
 
 
 @pytest.mark.parametrize(("val_nodes", "kept"), [(2500, 2), (40, 3), (None, 4)])

@@ -28,7 +28,7 @@ def draw(space, count, seed=0, sampler="random", seen=None):
 
 def bred(space, history, count=60, seed=0):
     options = {"sampler": "evolution", "seed": seed, "accept": lambda candidate: candidate}
-    portfolio = space.openings(0.0) if isinstance(space, Space) else []
+    portfolio = space.openings(0.0, 100) if isinstance(space, Space) else []
     return propose(space, count, history=history, portfolio=portfolio, **options)
 
 
@@ -148,32 +148,39 @@ def test_children_stay_in_a_space_that_their_parents_are_outside(seed):
         assert each.candidate.training.lr in (0.1, 0.2, 0.3)
 
 
+def test_a_child_takes_the_shallower_parents_stack_more_often():
+    space = wide.replace(portfolio=[{"blocks": "TP"}, {"blocks": ["PT"] * 15}])
+    deep = [each.params["depth"] > 10 for each in bred(space, [], 100)]
+    assert 3 < sum(deep) < 25
+
+
 def test_every_portfolio_entry_is_a_point_of_the_default_space():
-    found = [wide(optuna.trial.FixedTrial(each)) for each in wide.openings(None)]
-    assert len(set(found)) == len(wide.portfolio) == 18
-    for candidate, entry in zip(found, wide.portfolio, strict=True):
-        choices = {name: value for name, value in entry.items() if name != "homophily"}
-        assert candidate == candidate.replace(**choices)
-    assert {entry["homophily"] for entry in read_portfolio(without="cora")} == {-0.2, 0, 0.01, 0.02}
+    found = [wide(optuna.trial.FixedTrial(each)) for each in wide.openings(None, 100)]
+    assert len(set(found)) == len(wide.portfolio) == 24
+    for entry in wide.portfolio:
+        choices = {name: value for name, value in entry.items() if name in found[0].choices}
+        assert any(candidate == candidate.replace(**choices) for candidate in found)
+    assert len(read_portfolio(without="cora")) == len(read_portfolio(without="citeseer")) == 19
 
 
-def test_a_portfolio_is_ordered_by_homophily_and_kept_within_its_space(tmp_path):
+def test_a_portfolio_is_ordered_by_similarity_and_kept_within_its_space(tmp_path):
     space = from_file(
         tmp_path,
         """
         depth: [1, 2]
         portfolio:
-        - {blocks: tt, homophily: -0.3}
+        - {blocks: tt, homophily: -0.3, training_nodes: 100}
         - {blocks: [PP, PT], homophily: 0.8, lr: 9, norm: none}
         - {blocks: PP-PP-PP}
         """,
     )
     first, second = {"depth": 1, "block0": "TT"}, {"depth": 2, "block0": "PP", "block1": "PT"}
-    assert space.openings(0.0) == [first, second | {"norm": "none"}] == space.openings(0.5)[::-1]
-    assert Space(**space.to_data()).openings(0.0) == space.openings(0.0)
-    for wrong in ("portfolio: TP", "portfolio: [TP]", "portfolio: [{blocks: TP, lrr: 1}]"):
+    order = [first, second | {"norm": "none"}]
+    assert space.openings(0.2, 100) == order == Space(**space.to_data()).openings(0.2, 100)
+    assert space.openings(0.5, 100) == order[::-1] == space.openings(0.2, 10_000)
+    for wrong in ("TP", "[TP]", "[{blocks: TP, lrr: 1}]", "[{blocks: TP, training_nodes: 0}]"):
         with pytest.raises(InputError, match=r"portfolio is a list|Unknown"):
-            from_file(tmp_path, wrong)
+            from_file(tmp_path, f"portfolio: {wrong}")
 
 
 def test_evolution_passes_on_the_choices_of_a_function():
