@@ -93,7 +93,7 @@ class _Halving:
     def cut(self, entries: list[_Entry], number: int) -> list[_Entry]:
         """Train to a rung, and return those that are among the batch's best and pass its bar."""
         rung, bar = self.job.rungs[number], self.job.bars[number] if self.job.bars else -math.inf
-        places = math.ceil(len(self.entries) / KEEP_ONE_IN ** (number + 1))
+        places = math.ceil(len(self.entries) / math.prod(KEEP_ONE_IN[: number + 1]))
         # Under a time limit, an early rung leaves most of the time to those after it.
         deadline = _part_way(self.deadline, 1 / 3)
         leaders: list[_Entry] = []

@@ -9,7 +9,7 @@ from typing import Any
 from optuna.distributions import json_to_distribution
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
-from nas.engine.rungs import bar
+from nas.engine.rungs import KEEP_ONE_IN, bar
 from nas.folder.records import Result
 
 # TPE refits on every trial that it is shown, at every ask. It sees the best and the latest.
@@ -42,7 +42,7 @@ class History:
         """The score needed to pass each rung. Until a candidate has finished, there is none."""
         if not self._has_finalist or not all(self._rung_scores):
             return ()
-        return tuple(map(bar, self._rung_scores))
+        return tuple(map(bar, self._rung_scores, KEEP_ONE_IN))
 
     @property
     def trials(self) -> list[FrozenTrial]:

@@ -7,7 +7,7 @@ from statistics import median
 from gnnformer.config import Candidate
 from nas.folder.records import Rung
 
-KEEP_ONE_IN = 3
+KEEP_ONE_IN = (4.5, 2)  # at the first cut and at the second
 
 _PILOT = Candidate.of(blocks="TP-TP", max_epochs=200, patience=30)
 PILOTS = (
@@ -51,6 +51,6 @@ def set_rungs(
     )
 
 
-def bar(scores: Sequence[float]) -> float:
-    """The lowest score in the best third of `scores`, which are in rising order."""
-    return scores[-math.ceil(len(scores) / KEEP_ONE_IN)]
+def bar(scores: Sequence[float], keep_one_in: float) -> float:
+    """The lowest score that would be kept of `scores`, which are in rising order."""
+    return scores[-math.ceil(len(scores) / keep_one_in)]
