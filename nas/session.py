@@ -18,7 +18,7 @@ from nas.folder.manifest import describe_run, new_folder, require_same_graph
 from nas.folder.nodes import write_nodes
 from nas.folder.store import Store, locked, read_manifest, require_free
 from nas.screen import Screen
-from nas.settings import Resources, Settings
+from nas.settings import Resources, Settings, require_kept
 from nas.workers.hardware import Crew
 from nas.workers.pool import Place, local_crew, open_pool
 from nas.workers.signals import Interrupted, StopRequest, resumable
@@ -175,13 +175,7 @@ def _resumed_settings(store: Store, changes: Settings) -> Settings:
     if "space" in typed and not (typed["space"] == before["space"] and typed["space"] in SPACES):
         same = load_space(typed["space"]).to_data() == manifest.space
         before["space"] = typed["space"] if same else f"another table ({before['space']})"
-    differing = [
-        f"--{name.replace('_', '-')} was {before[name]}, not {value}"
-        for name, value in typed.items()
-        if value != before[name] and name not in _MAY_CHANGE
-    ]
-    if typed.get("budget", math.inf) < before["budget"]:
-        differing.append(f"--budget was {before['budget']}, and can only grow")
-    if differing:
-        raise InputError(f"A resumed run keeps its settings: {'; '.join(differing)}.")
+    shrinks = typed.get("budget", math.inf) < before["budget"]
+    also = [f"--budget was {before['budget']}, and can only grow"] if shrinks else []
+    require_kept(before, typed, _MAY_CHANGE, *also)
     return manifest.settings.model_copy(update={k: typed[k] for k in _MAY_CHANGE & typed.keys()})

@@ -1,10 +1,12 @@
 """What a user can set. Each described field is also a command-line option."""
 
 import re
+from collections.abc import Container, Mapping
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from gnnformer.errors import InputError
 from gnnformer.record import Record
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -99,3 +101,16 @@ class Resources(Record):
         if self.address and self.no_ray:
             raise ValueError("--address and --no-ray exclude each other")
         return self
+
+
+def require_kept(
+    before: Mapping[str, Any], typed: Mapping[str, Any], free: Container[str], *also: str
+) -> None:
+    """Refuse to resume with other settings than the `free` ones changed, or for reasons `also`."""
+    differing = [
+        f"--{name.replace('_', '-')} was {before[name]}, not {value}"
+        for name, value in sorted(typed.items())
+        if value != before[name] and name not in free
+    ]
+    if differing or also:
+        raise InputError(f"A resumed run keeps its settings: {'; '.join([*differing, *also])}.")

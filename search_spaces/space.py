@@ -151,8 +151,10 @@ def _check_portfolio(portfolio: Any) -> list[dict[str, Any]]:
         raise InputError(form)
     checked = []
     for entry in portfolio:
-        numbers = [entry.get(name, 1) for name in _SUITS] if isinstance(entry, Mapping) else [None]
-        if not all(isinstance(each, int | float) for each in numbers) or numbers[1] <= 0:
+        if not isinstance(entry, Mapping):
+            raise InputError(form)
+        homophily, nodes = (entry.get(name, 1) for name in _SUITS)
+        if not (isinstance(homophily, int | float) and isinstance(nodes, int) and nodes > 0):
             raise InputError(form)
         candidate = Candidate.of(**{str(k): v for k, v in entry.items() if k not in _SUITS})
         values = {**entry, **candidate.choices, "blocks": candidate.architecture.name}

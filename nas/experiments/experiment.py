@@ -21,7 +21,7 @@ from nas.folder.nodes import Nodes
 from nas.folder.store import locked, require_free
 from nas.results.scores import Scorer
 from nas.screen import Screen
-from nas.settings import Evaluation, Resources
+from nas.settings import Evaluation, Resources, require_kept
 from nas.wording import graph_line
 from nas.workers.hardware import Crew
 from nas.workers.pool import Place, command_place, local_crew, open_pool
@@ -99,12 +99,7 @@ class Experiment(Schedule, Generic[S]):
     def _resumed(cls, charter: Charter, typed: S) -> S:
         before = type(typed).parse(charter.settings)
         changes = {name: getattr(typed, name) for name in typed.model_fields_set}
-        if differing := [
-            f"--{name.replace('_', '-')} was {getattr(before, name)}, not {value}"
-            for name, value in sorted(changes.items())
-            if value != getattr(before, name) and name not in cls.movable
-        ]:
-            raise InputError(f"A resumed run keeps its settings: {'; '.join(differing)}.")
+        require_kept(dict(before), changes, cls.movable)
         return before.model_copy(update=changes)
 
     @cached_property

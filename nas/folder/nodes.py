@@ -59,20 +59,20 @@ def write_nodes(folder: Path, graph: Graph, splits: Sequence[Split]) -> None:
 
 
 def read_nodes(folder: Path) -> Nodes:
-    with _intact(folder / NODES) as path:
+    with intact(folder / NODES) as path:
         table = pq.ParquetFile(path).read()
     ids, labels, neighbours, *roles = (column.to_numpy() for column in table.columns)
     return Nodes(ids, labels.copy(), neighbours, np.stack(roles))
 
 
 def read_encoding(folder: Path) -> dict[str, Any]:
-    with _intact(folder / ENCODING) as path:
+    with intact(folder / ENCODING) as path:
         return json.loads(path.read_bytes())
 
 
 @contextmanager
-def _intact(path: Path) -> Iterator[Path]:
+def intact(path: Path, cure: str = "Resuming the run restores it.") -> Iterator[Path]:
     try:
         yield path
     except (OSError, ValueError, pa.ArrowException):
-        raise InputError(f"{path} is missing or damaged. Resuming the run restores it.") from None
+        raise InputError(f"{path} is missing or damaged. {cure}") from None

@@ -123,11 +123,17 @@ def test_generated_graphs_hit_the_homophily_and_share_all_else():
     assert prints[["features", "labels", "splits", "edges"]].tolist() == [2, 2, 2, 10]
 
 
-def test_winners_alone_need_no_training(swept, tmp_path):
+def test_winners_alone_need_no_training_and_stay_on_resuming(swept, tmp_path):
     command("trends", "--runs", swept[1], "--out", tmp_path)
     assert len(list(tmp_path.glob("plots/winners-*.svg"))) == 2
     assert json.loads((tmp_path / "experiment.json").read_text())["graphs"] == []
     assert pd.read_csv(tmp_path / "trends.csv").empty
+
+    drawn = [tmp_path / "trends.html", tmp_path / "winners.csv"]
+    before = [file.read_text() for file in drawn]
+    drawn[1].unlink()
+    command("trends", "--resume", tmp_path)
+    assert drawn[1].read_text() == before[1] and len(drawn[0].read_text()) == len(before[0])
 
 
 @pytest.mark.parametrize(

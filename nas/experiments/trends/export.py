@@ -4,6 +4,7 @@ import pandas as pd
 
 from nas.experiments.trends.findings import findings
 from nas.experiments.trends.sweep import Trends
+from nas.experiments.trends.winners import kept_winners
 from nas.folder.files import write_atomically
 from nas.reporting.trends_page import trends_files
 from nas.results.tables import to_csv
@@ -13,6 +14,7 @@ _SHOWN = 12
 
 def export(trends: Trends, winners: pd.DataFrame) -> None:
     table, screen, path = trends.table(), trends.screen, trends.ledger.path
+    winners = kept_winners(winners, path)
     if table.empty and winners.empty:
         return
     files = {"trends.csv": _csv(table, "graph")}

@@ -7,6 +7,8 @@ import pandas as pd
 
 from gnnformer.errors import InputError
 from nas.experiments.trends.gains import AXES, ROUTES
+from nas.folder.files import write_atomically
+from nas.folder.nodes import intact
 from nas.folder.store import read_manifest
 from nas.run import Run
 
@@ -42,6 +44,17 @@ def searched_winners(runs: Sequence[Path]) -> pd.DataFrame:
             }
         )
     return pd.DataFrame(rows, columns=COLUMNS).astype({"gain": float})
+
+
+def kept_winners(given: pd.DataFrame, folder: Path) -> pd.DataFrame:
+    """Store the winners that were given. Without any, those of the last `--runs` stay."""
+    file = folder / "winners.parquet"
+    if len(given):
+        write_atomically(file, given.to_parquet())
+    elif file.exists():
+        with intact(file, "Give --runs again."):
+            return pd.read_parquet(file)
+    return given
 
 
 def swept_winners(table: pd.DataFrame) -> pd.DataFrame:
