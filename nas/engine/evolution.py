@@ -14,7 +14,7 @@ from optuna.trial import FrozenTrial, TrialState
 from search_spaces import Range
 
 _PARENTS, _FEWEST_TRIALS = 12, 9
-_MUTATION = 0.3  # the chance that a choice is drawn afresh; at less, the finalists are too alike
+_MUTATION = 0.3  # the chance that a choice is drawn afresh, high so that the finalists differ
 _BLOCK = re.compile(r"block\d+")
 
 
