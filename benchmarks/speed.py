@@ -36,6 +36,7 @@ EPOCHS = {
 class Suite:
     def __init__(self, baseline: Path, data: Path, scratch: Path) -> None:
         self._baseline, self._data, self._scratch = baseline, data, scratch
+        scratch.mkdir(parents=True, exist_ok=True)
         self._search = cache(self._run_search)
 
     def _run_search(
