@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -16,6 +17,7 @@ from nas.workers.hardware import Crew
 _ATTEMPTS = 6
 _RECOUNT_SECONDS = 2.0
 _STARTING = "Starting a worker"
+_OUT_OF_MEMORY = "low on memory"  # in what Ray says of a worker that it killed
 
 
 class Stopped(Exception):
@@ -73,7 +75,8 @@ class Dispatcher(tune.search.Searcher, tune.Stopper, tune.Callback):
         self._waiting.discard(trial.trial_id)
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        self._lose(trial.trial_id, trial.get_error())
+        # `trial.get_error` reads a copy of this file that Tune has not made yet.
+        self._lose(trial.trial_id, Path(trial.error_file).read_text())
 
     def start_over(self, error: Exception) -> None:
         """Take back every job, for a new `Tuner`."""
@@ -108,7 +111,7 @@ class Dispatcher(tune.search.Searcher, tune.Stopper, tune.Callback):
         self._failures[name] += 1
         # Losing a node ends all of its idle workers at once.
         if self._failures[name] >= _ATTEMPTS * (self._seats if name == _STARTING else 1):
-            out_of_memory = isinstance(error, ray.exceptions.OutOfMemoryError)
+            out_of_memory = _OUT_OF_MEMORY in str(error)
             cause = str(error).strip().splitlines()[-1][:300]
             cause = "its node ran out of memory. Use fewer --workers." if out_of_memory else cause
             self._error = InputError(f"{name} failed {self._failures[name]} times: {cause}")
