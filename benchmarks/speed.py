@@ -12,11 +12,14 @@ import os
 import tempfile
 from collections.abc import Iterator
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
 from harness import Measured, python, run_name
+
+from nas.workers.ray_session import KEEP_FREED, environment
 
 Rows = Iterator[tuple[str, str, str]]
 
@@ -186,19 +189,21 @@ class Suite:
         )
 
     def scale(self) -> Rows:
-        small, large = (
-            python(PROBES, "generated", n, 7 * n, 128, 10, 12, threads=1).json
-            for n in (20_000, 200_000)
-        )
-        for label, key, unit, target in (
-            ("time per epoch", "ms_per_model_epoch", "ms", "12x"),
-            ("memory", "gib", "GiB", "11x"),
-        ):
-            yield (
-                f"200,000 nodes against 20,000, {label}",
-                f"at most {target}",
-                _ratio(large[key], small[key], unit),
-            )
+        jemalloc = Path(str(find_spec("ray").origin)).with_name("core") / "libjemalloc.so"
+        as_worker = KEEP_FREED | {"LD_PRELOAD": str(jemalloc)}
+        for place, variables in (("as a Ray worker", as_worker), ("in-process", {})):
+            with environment(variables):
+                rounds = [[_generated(nodes) for nodes in (200_000, 20_000)] for _ in range(3)]
+            for label, key, unit, target in (
+                ("time per epoch", "ms_per_model_epoch", "ms", "12x"),
+                ("memory", "gib", "GiB", "11x"),
+            ):
+                large, small = sorted(rounds, key=lambda pair: pair[0][key] / pair[1][key])[1]
+                yield (
+                    f"200,000 nodes against 20,000, {label}, {place}",
+                    f"at most {target}",
+                    _ratio(large[key], small[key], unit),
+                )
         million = python(PROBES, "generated", 10**6, 10**7, 128, 10, 3).json
         measured = (
             f"{million['peak_gib']:.1f} GiB, {million['ms_per_model_epoch'] / 1000:.1f} s per epoch"
@@ -216,6 +221,10 @@ class Suite:
 
 
 SECTIONS = [name for name in vars(Suite) if not name.startswith("_")]
+
+
+def _generated(nodes: int) -> Any:
+    return python(PROBES, "generated", nodes, 7 * nodes, 128, 10, 12, threads=1).json
 
 
 def _median_seconds(*arguments: object) -> float:

@@ -67,7 +67,7 @@ def open_pool(
         )
         return
     if crew:
-        session = local_ray(crew.count * crew.threads, while_starting=_import_ahead)
+        session = local_ray(crew, while_starting=_import_ahead)
     else:
         session = cluster_ray(resources.address) if resources.address else nullcontext()  # type: ignore[assignment]
     with session as dashboard:

@@ -14,7 +14,7 @@ from typing import Any
 import psutil
 
 from gnnformer.errors import InputError
-from nas.workers.hardware import Machine
+from nas.workers.hardware import Crew, Machine
 from nas.workers.reaper import reaping
 
 _DEAD_PROXY = "http://127.0.0.1:9"
@@ -29,6 +29,10 @@ LOOPBACK = {
     **dict.fromkeys(("no_proxy", "NO_PROXY"), "127.0.0.1,localhost,::1"),
 }
 
+# On Linux, Ray then runs its workers on the jemalloc that it ships, which keeps what they free.
+# glibc must either fault a large graph's blocks in again at every epoch, or let them fragment.
+KEEP_FREED = {"RAY_LD_PRELOAD_ON_WORKERS": "1", "MALLOC_CONF": "dirty_decay_ms:-1"}
+
 
 def ray_is_running() -> bool:
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
@@ -36,12 +40,15 @@ def ray_is_running() -> bool:
 
 @contextmanager
 def local_ray(
-    cores: int, while_starting: Callable[[], None] = lambda: None
+    crew: Crew, while_starting: Callable[[], None] = lambda: None
 ) -> Iterator[str | None]:
     """Start a Ray of our own, and yield its dashboard's address."""
     if "ray" in sys.modules:
         raise RuntimeError("Ray was imported before its loopback settings were made.")
-    with environment(LOOPBACK), ExitStack() as last:
+    allocator = KEEP_FREED if crew.device == "cpu" else {}
+    unset = {name: value for name, value in allocator.items() if name not in os.environ}
+    cores = crew.count * crew.threads
+    with environment(LOOPBACK | unset), ExitStack() as last:
         import_module("ray")
         while_starting()
         # Spare worker processes would only take time from the ones that train.

@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -108,6 +109,8 @@ def test_a_killed_worker_and_ctrl_c_lose_nothing_beside_another_search(undisturb
     process = start("search", *SEARCH, "--workers", 1, "--out", troubled, start_new_session=True)
     wait_for_batches(process, troubled, 1)
     (worker,) = wait_until(lambda: workers_of(process))  # between jobs it has another title
+    if sys.platform == "linux":
+        assert any("jemalloc" in each.path for each in worker.memory_maps())
     worker.kill()
     assert any("runs again" in line for line in process.stdout)
     wait_for_batches(process, troubled, len(batch_files(troubled)) + 1)
@@ -120,6 +123,13 @@ def test_a_killed_worker_and_ctrl_c_lose_nothing_beside_another_search(undisturb
     command("search", "--resume", troubled, "--no-ray")
     assert neighbour.communicate(timeout=200)[1] == ""
     assert outcome_of(troubled) == outcome_of(other) == outcome_of(undisturbed)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Ray watches memory only on Linux")
+def test_workers_that_ray_kills_for_memory_are_reported_as_such(tmp_path):
+    short = os.environ | {"RAY_memory_usage_threshold": "0.0001"}
+    done = command("search", *SEARCH, "--workers", 1, "--out", tmp_path, env=short, status=2)
+    assert "ran out of memory" in done.stderr and len(done.stderr.splitlines()) == 1
 
 
 @pytest.fixture(scope="module")
