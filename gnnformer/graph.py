@@ -10,6 +10,7 @@ from scipy import sparse
 Features: TypeAlias = NDArray[np.float32] | sparse.csr_array
 
 UNLABELLED = -1
+_LIGHTEST = 1e-30
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -78,6 +79,18 @@ def undirected(
     adjacency.eliminate_zeros()
     adjacency.sort_indices()
     return adjacency
+
+
+def mean_weight(adjacency: sparse.csr_array) -> float:
+    return float(adjacency.data.mean(dtype=np.float64)) if adjacency.nnz else 1.0
+
+
+def in_units(adjacency: sparse.csr_array, unit: float) -> sparse.csr_array:
+    """Divide the weights by `unit`. None rounds to 0, which would make a degree 0 too."""
+    if unit == 1:
+        return adjacency
+    weights = np.maximum(adjacency.data / np.float64(unit), _LIGHTEST).astype(np.float32)
+    return sparse.csr_array((weights, adjacency.indices, adjacency.indptr), adjacency.shape)
 
 
 def _unweighted(rows: NDArray[np.int32], columns: NDArray[np.int32], size: int) -> sparse.csr_array:

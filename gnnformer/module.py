@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from gnnformer.config import Candidate
 from gnnformer.errors import InputError
-from gnnformer.graph import undirected
+from gnnformer.graph import in_units, undirected
 from gnnformer.inputs import Inputs, View
 from gnnformer.layout import Sizes
 from gnnformer.pack import Pack, initial_weights
@@ -23,6 +23,7 @@ class GNNFormer(nn.Module):
     Args:
         candidate: The architecture, and the two dropout rates of its recipe.
         num_nodes: Needed if the topology term is on, since that has a weight row per node.
+        edge_unit: What `edge_weight` is divided by. A search uses its graph's mean weight.
     """
 
     def __init__(
@@ -31,11 +32,12 @@ class GNNFormer(nn.Module):
         in_channels: int,
         out_channels: int,
         num_nodes: int | None = None,
+        edge_unit: float = 1.0,
     ) -> None:
         super().__init__()
         if candidate.architecture.topology and num_nodes is None:
             raise InputError("The topology term has a weight row per node, so give num_nodes.")
-        self.candidate = candidate
+        self.candidate, self.edge_unit = candidate, edge_unit
         self.sizes = Sizes(nodes=num_nodes or 0, features=in_channels, classes=out_channels)
         self._graph: _Cached | None = None
         weights = initial_weights(candidate.architecture, self.sizes, None)
@@ -101,6 +103,7 @@ class _Cached:
         adjacency = undirected(
             index[0].numpy(), index[1].numpy(), len(x), *(w.float().numpy() for w in weight)
         )
+        adjacency = in_units(adjacency, model.edge_unit if weight else 1)
         like = torch.empty(0, dtype=x.dtype, device=x.device)
         self.inputs = Inputs(sparse.csr_array((len(x), 0)), adjacency, like)
         self.pack = Pack([model.candidate], [0], model.sizes, like)

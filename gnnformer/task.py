@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from gnnformer.errors import InputError
-from gnnformer.graph import Features, Graph, Split
+from gnnformer.graph import Features, Graph, Split, in_units, mean_weight
 from gnnformer.layout import Sizes
 
 RANKING_METRICS = ("roc-auc", "average-precision")
@@ -32,18 +32,34 @@ class Fold:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Task:
-    """`positive` is the class that a ranking metric looks for: the rarer one in training."""
+    """A graph and its folds, as training reads them.
+
+    Attributes:
+        edge_unit: What the graph's edge weights were divided by.
+        positive: The class that a ranking metric looks for: the rarer one in training.
+    """
 
     features: Features
     adjacency: sparse.csr_array
+    edge_unit: float = 1.0
     num_classes: int
     folds: tuple[Fold, ...] = ()
     metric: str = "accuracy"
     positive: int = 1
 
     @classmethod
-    def of(cls, graph: Graph, splits: Sequence[Split], metric: str | None = None) -> Self:
-        """The metric defaults to the graph's own, else ROC AUC for two classes, else accuracy."""
+    def of(
+        cls,
+        graph: Graph,
+        splits: Sequence[Split],
+        metric: str | None = None,
+        edge_unit: float | None = None,
+    ) -> Self:
+        """The metric defaults to the graph's own, else ROC AUC for two classes, else accuracy.
+
+        The unit defaults to the mean weight, so that cents and euros give the same model.
+        """
+        edge_unit = edge_unit or mean_weight(graph.adjacency)
         classes = len(graph.classes)
         metric = metric or graph.metric or ("roc-auc" if classes == 2 else "accuracy")
         folds = tuple(
@@ -63,7 +79,8 @@ class Task:
         counts = np.bincount(folds[0].train.labels, minlength=2)
         return cls(
             features=fastest_form(graph.features),
-            adjacency=graph.adjacency,
+            adjacency=in_units(graph.adjacency, edge_unit),
+            edge_unit=edge_unit,
             num_classes=classes,
             folds=folds,
             metric=metric,

@@ -70,10 +70,11 @@ class Run:
 
     def model(self, split: int = 0) -> GNNFormer:
         """The best candidate as trained on `split`, in evaluation mode."""
-        sizes, best = self._store.manifest.sizes, self._store.finalists[0]
+        manifest, best = self._store.manifest, self._store.finalists[0]
         if not 0 <= split < len(best.splits):
             raise IndexError(f"There is no split {split}: the run has {len(best.splits)}.")
-        model = GNNFormer(best.candidate, sizes.features, sizes.classes, sizes.nodes)
+        sizes, unit = manifest.sizes, manifest.edge_unit
+        model = GNNFormer(best.candidate, sizes.features, sizes.classes, sizes.nodes, unit)
         model.load_state_dict(read_weights(self._store.model_path(best.key, split)))
         return model.eval()
 

@@ -94,7 +94,7 @@ class Sitting:
             graph = load_graph(manifest.source if source is None else source)
             _, splits = choose_splits(graph, manifest.protocol, manifest.num_splits, settings.seed)
             require_same_graph(manifest.fingerprint, manifest.facts, graph, splits)
-            task = Task.of(graph, splits, manifest.metric)
+            task = Task.of(graph, splits, manifest.metric, manifest.edge_unit)
             crew = self._crew(task, settings.budget, manifest.threads)
             store.update(settings=settings, source=stored_source(source) or manifest.source)
             return self._drive(store, graph, splits, task, space, crew)

@@ -30,6 +30,7 @@ def describe_run(graph: Graph, splits: Sequence[Split], task: Task, **fields: An
         fingerprint=fingerprint(graph, splits),
         num_splits=len(splits),
         val_nodes=len(splits[0].val),
+        edge_unit=task.edge_unit,
         metric=task.metric,
         positive=task.positive,
         versions=versions(),

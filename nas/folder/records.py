@@ -112,6 +112,7 @@ class Manifest(Record):
         fingerprint: A digest of each part of the graph.
         val_nodes: The size of a validation set, which says how far apart equal models may score.
             A run without it puts its ten best finalists in the ensemble whatever their scores.
+        edge_unit: What edge weights are divided by, in training and in every prediction.
         threshold: For a refit, which has no validation nodes, the one chosen before it.
         seconds: The time spent up to the last export.
     """
@@ -133,6 +134,7 @@ class Manifest(Record):
     positive: int
     versions: dict[str, str]
     val_nodes: int | None = None
+    edge_unit: float = 1.0
     plan: Plan | None = None
     rungs: tuple[Rung, ...] | None = None
     threshold: float | None = None

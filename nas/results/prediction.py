@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gnnformer.errors import InputError
-from gnnformer.graph import Graph
+from gnnformer.graph import Graph, in_units
 from gnnformer.inputs import Inputs, View
 from gnnformer.pack import Pack
 from gnnformer.task import fastest_form
@@ -71,7 +71,8 @@ class _Rerun:
 
     def __init__(self, store: Store, graph: Graph, known: np.ndarray) -> None:
         self._store, self._known = store, torch.from_numpy(known)
-        self._inputs = Inputs(fastest_form(graph.features), graph.adjacency, torch.empty(0))
+        adjacency = in_units(graph.adjacency, store.manifest.edge_unit)
+        self._inputs = Inputs(fastest_form(graph.features), adjacency, torch.empty(0))
         self._candidates = {result.key: result.candidate for result in store.finalists}
 
     @torch.no_grad()

@@ -1,0 +1,60 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from support import QUICK, outcome_of, small_graph
+
+import nas
+from gnnformer import Candidate
+from gnnformer.graph import undirected
+from gnnformer.propagation import PROPAGATIONS
+from gnnformer.task import Task
+
+GRAPH = small_graph(splits=2)
+EDGES = np.stack(GRAPH.adjacency.nonzero())
+WEIGHTS = np.random.default_rng(0).lognormal(size=EDGES.shape[1]).astype(np.float32)
+
+
+def weighted(weights):
+    return replace(GRAPH, adjacency=undirected(*EDGES, GRAPH.num_nodes, weights))
+
+
+def chances(run, graph=None):
+    return run.predict(graph, single=True).filter(like="probability_").to_numpy()
+
+
+def train(graph, out):
+    return nas.run_training(Candidate.of(blocks="TP-PT", log_degree=True), graph, out=out, **QUICK)
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e6])
+def test_the_unit_changes_no_prediction(unit, tmp_path):
+    weights = WEIGHTS * np.float32(unit)
+    expected = chances(train(weighted(WEIGHTS), tmp_path / "plain"))
+    run = train(weighted(weights), tmp_path / "scaled")
+    module = run.model()(*map(torch.tensor, (GRAPH.features, EDGES, weights))).softmax(1).detach()
+    for found in (chances(run), chances(run, weighted(weights)), module):
+        np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_the_lightest_edge_beside_the_heaviest_leaves_every_p_finite():
+    graph = weighted(np.where(np.isin(EDGES, EDGES[0, 0]).any(0), 1e-37, 1e37))
+    adjacency = Task.of(graph, graph.splits).adjacency
+    assert all(np.isfinite(build(adjacency).data).all() for build in PROPAGATIONS.values())
+
+
+def test_a_run_stored_without_a_unit_goes_on_with_its_raw_weights(tmp_path, monkeypatch):
+    graph = weighted(100 * WEIGHTS)
+    with monkeypatch.context() as released:
+        released.setattr("gnnformer.task.mean_weight", lambda _: 1.0)
+        nas.run_search(graph, 18, out=tmp_path / "whole", **QUICK)
+        nas.run_search(graph, 9, out=tmp_path / "half", **QUICK)
+    file = tmp_path / "half" / "run.json"
+    stored = json.loads(file.read_text())
+    del stored["edge_unit"]
+    file.write_text(json.dumps(stored))
+    run = nas.resume_search(file.parent, graph, budget=18, device="cpu")
+    assert outcome_of(run.path) == outcome_of(tmp_path / "whole")
+    np.testing.assert_allclose(chances(run, graph), chances(run), atol=1e-4)
