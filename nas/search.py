@@ -7,9 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from gnnformer.data.source import GraphSource
-from gnnformer.errors import InputError
 from nas.cli import Out, amend_source, require_graph, run_command
-from nas.settings import Resources, Settings
+from nas.settings import Resources, Settings, require_one_folder
 
 
 def search(
@@ -30,8 +29,7 @@ def search(
 
     if resume is None:
         require_graph(source)
-    elif out:
-        raise InputError("--resume goes on in the run's own folder, so it takes no --out.")
+    require_one_folder(out, resume)
     place, resources = command_place(resources, read_manifest(resume).resources if resume else None)
     sitting = Sitting(place=place, resources=resources, screen=Screen(), started=started)
     if resume is None:

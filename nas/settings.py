@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Mapping
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -114,3 +115,8 @@ def require_kept(
     ]
     if differing or also:
         raise InputError(f"A resumed run keeps its settings: {'; '.join([*differing, *also])}.")
+
+
+def require_one_folder(out: Path | None, resume: Path | None) -> None:
+    if out and resume:
+        raise InputError("--resume goes on in the run's own folder, so it takes no --out.")

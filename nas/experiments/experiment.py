@@ -21,7 +21,7 @@ from nas.folder.nodes import Nodes
 from nas.folder.store import locked, require_free
 from nas.results.scores import Scorer
 from nas.screen import Screen
-from nas.settings import Evaluation, Resources, require_kept
+from nas.settings import Evaluation, Resources, require_kept, require_one_folder
 from nas.wording import graph_line
 from nas.workers.hardware import Crew
 from nas.workers.pool import Place, command_place, local_crew, open_pool
@@ -67,8 +67,7 @@ class Experiment(Schedule, Generic[S]):
         report: Callable[[Any], None],
     ) -> None:
         """Train what is missing, and pass the experiment to `report`, even if it was stopped."""
-        if out and resume:
-            raise InputError("--resume goes on in the run's own folder, so it takes no --out.")
+        require_one_folder(out, resume)
         charter = read_charter(resume, cls.command) if resume else None
         place, resources = command_place(resources, charter.resources if charter else None)
         if charter:
