@@ -12,7 +12,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from functools import cache
-from importlib.util import find_spec
+from importlib.metadata import distribution
 from pathlib import Path
 from statistics import mean, median
 from typing import Any
@@ -171,7 +171,7 @@ class Suite:
 
     def budget(self) -> Rows:
         large, small = (
-            self._search("wisconsin", "--device", "cpu", "--budget", 2000),
+            self._search("wisconsin", "--device", "cpu", "--budget", 2000, memory=True),
             self._search("wisconsin"),
         )
         yield (
@@ -179,6 +179,7 @@ class Suite:
             "at most 11x",
             _ratio(large[0].seconds, small[0].seconds),
         )
+        yield "peak memory at budget 2,000", "under 4 GiB", f"{large[0].peak:.1f} GiB"
 
     def workers(self) -> Rows:
         one, two = self._search("actor", "--device", "cpu", "--workers", 1), self._search("actor")
@@ -189,7 +190,7 @@ class Suite:
         )
 
     def scale(self) -> Rows:
-        jemalloc = Path(str(find_spec("ray").origin)).with_name("core") / "libjemalloc.so"
+        jemalloc = distribution("ray").locate_file("ray/core/libjemalloc.so")
         as_worker = KEEP_FREED | {"LD_PRELOAD": str(jemalloc)}
         for place, variables in (("as a Ray worker", as_worker), ("in-process", {})):
             with environment(variables):
