@@ -95,6 +95,10 @@ def run_on_tune(
             # Tune survives neither a death between two trials nor Ray's out-of-memory killer.
             except (tune.TuneError, ray.exceptions.RayError) as error:
                 dispatcher.start_over(error)
+            except RuntimeError as error:  # how Tune passes on a kill in the middle of a job
+                if not isinstance(error.__cause__, ray.exceptions.RayError):
+                    raise
+                dispatcher.start_over(error.__cause__)
 
 
 def _name(trial: Any) -> str:

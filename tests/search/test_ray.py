@@ -183,6 +183,26 @@ def test_the_api_uses_the_callers_ray_twice_and_leaves_it_running(cluster, tmp_p
         ray.shutdown()
 
 
+def test_a_search_goes_on_after_ray_kills_a_busy_worker_for_memory(cluster, tmp_path, monkeypatch):
+    import ray
+
+    kills, get = [ray.exceptions.OutOfMemoryError("running low on memory")], ray.get
+
+    def get_or_kill(*arguments, **options):
+        result = get(*arguments, **options)
+        if kills and isinstance(result, dict) and "outcome" in result:
+            raise kills.pop()
+        return result
+
+    monkeypatch.setattr(ray, "get", get_or_kill)
+    ray.init(address=cluster.address)
+    try:
+        run = nas.run_search("synthetic", 3, out=tmp_path, **QUICK)
+    finally:
+        ray.shutdown()
+    assert not kills and len(run.leaderboard) == 3
+
+
 def test_an_address_where_nothing_listens_is_an_error(tmp_path):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
