@@ -119,11 +119,9 @@ class Suite:
         """Take turns, and keep the round with the median ratio: a shared machine's speed drifts."""
         plain = (self._baseline, self._npz(name), "--time-epochs", epochs, "--device", device)
         ours = (PROBES, "epoch", self._npz(name), epochs, splits, device, seeds)
-        rounds = [
-            (python(*plain, threads=1).json["ms_per_model_epoch"], python(*ours, threads=1).json)
-            for _ in range(3)
-        ]
-        return sorted(rounds, key=lambda pair: pair[0] / pair[1]["ms_per_model_epoch"])[1]
+        rounds = [[python(*each, threads=1).json for each in (plain, ours)] for _ in range(3)]
+        theirs, own = _median_round(rounds, "ms_per_model_epoch")
+        return theirs["ms_per_model_epoch"], own
 
     def gpu(self) -> Rows:
         if python("-c", "import torch; print(int(torch.cuda.is_available()))").json == 0:
@@ -192,14 +190,14 @@ class Suite:
     def scale(self) -> Rows:
         jemalloc = distribution("ray").locate_file("ray/core/libjemalloc.so")
         as_worker = KEEP_FREED | {"LD_PRELOAD": str(jemalloc)}
-        for place, variables in (("as a Ray worker", as_worker), ("in-process", {})):
+        for place, variables in (("as a Ray worker", as_worker), ("with --no-ray", {})):
             with environment(variables):
                 rounds = [[_generated(nodes) for nodes in (200_000, 20_000)] for _ in range(3)]
             for label, key, unit, target in (
                 ("time per epoch", "ms_per_model_epoch", "ms", "12x"),
                 ("memory", "gib", "GiB", "11x"),
             ):
-                large, small = sorted(rounds, key=lambda pair: pair[0][key] / pair[1][key])[1]
+                large, small = _median_round(rounds, key)
                 yield (
                     f"200,000 nodes against 20,000, {label}, {place}",
                     f"at most {target}",
@@ -226,6 +224,11 @@ SECTIONS = [name for name in vars(Suite) if not name.startswith("_")]
 
 def _generated(nodes: int) -> Any:
     return python(PROBES, "generated", nodes, 7 * nodes, 128, 10, 12, threads=1).json
+
+
+def _median_round(rounds: list[list[Any]], key: str) -> list[Any]:
+    """The pair of measurements whose ratio in `key` is the median."""
+    return sorted(rounds, key=lambda pair: pair[0][key] / pair[1][key])[len(rounds) // 2]
 
 
 def _median_seconds(*arguments: object) -> float:

@@ -86,7 +86,7 @@ def mean_weight(adjacency: sparse.csr_array) -> float:
 
 
 def in_units(adjacency: sparse.csr_array, unit: float) -> sparse.csr_array:
-    """Divide the weights by `unit`. None rounds to 0, which would make a degree 0 too."""
+    """Divide the weights by `unit`. Each stays above 0, since P divides by their sums."""
     if unit == 1:
         return adjacency
     weights = np.maximum(adjacency.data / np.float64(unit), _LIGHTEST).astype(np.float32)

@@ -119,7 +119,7 @@ def _train(
         seed=manifest.settings.seed,
         keep_models=True,
     )
-    task = Task.of(graph, splits, manifest.metric)
+    task = Task.of(graph, splits, manifest.metric, manifest.edge_unit)
     run_on_threads(_OneJob(store, job, validated), [task], crew, lambda: False)
     require_finalist(store)
     return store

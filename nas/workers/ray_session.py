@@ -31,7 +31,7 @@ LOOPBACK = {
 
 # On Linux, Ray then runs its workers on the jemalloc that it ships, which keeps what they free.
 # glibc must either fault a large graph's blocks in again at every epoch, or let them fragment.
-# The second option lets a small block reuse a large one. Without it a worker grows without end.
+# Without `lg_extent_max_active_fit`, small blocks reuse no large one, and a worker keeps growing.
 KEEP_FREED = {
     "RAY_LD_PRELOAD_ON_WORKERS": "1",
     "MALLOC_CONF": "dirty_decay_ms:-1,lg_extent_max_active_fit:40",
