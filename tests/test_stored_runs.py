@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import nas
-from gnnformer import Candidate, GraphSource
+from gnnformer import Candidate
+from nas.folder.store import read_manifest
 
 STORED = sorted((Path(__file__).parent / "stored").iterdir())
 
@@ -15,7 +16,7 @@ STORED = sorted((Path(__file__).parent / "stored").iterdir())
 @pytest.fixture(params=STORED, ids=lambda folder: folder.name)
 def stored(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
-    return GraphSource(nodes="nodes.csv", edges="edges.csv", label="plan")
+    return read_manifest(Path("run")).source
 
 
 def test_it_opens_and_predicts_as_it_did(stored):
@@ -29,7 +30,10 @@ def test_it_opens_and_predicts_as_it_did(stored):
         pd.testing.assert_frame_equal(run.predict(graph), expected, check_dtype=False, atol=1e-4)
 
 
-def test_it_resumes(stored):
+@pytest.mark.parametrize(
+    "stored", [each for each in STORED if "refit" not in each.name], indirect=True
+)
+def test_a_search_resumes(stored):
     before = pd.read_csv("run/leaderboard.csv")
     run = nas.resume_search("run", stored, budget=len(before) + 3, device="cpu")
     assert run.leaderboard["key"].nunique() == len(before) + 3
