@@ -11,11 +11,9 @@ from typing import Any
 import numpy as np
 
 from gnnformer.config import Candidate
-from gnnformer.data.load import load_graph
 from gnnformer.errors import InputError
 from gnnformer.graph import UNLABELLED, Graph, Split
 from gnnformer.layout import training_bytes
-from gnnformer.splits import choose_splits
 from gnnformer.task import Task
 from nas.engine.job import Job, Outcome
 from nas.engine.schedule import RunSchedule
@@ -23,11 +21,11 @@ from nas.folder.manifest import describe_run, new_folder
 from nas.folder.nodes import read_nodes, write_nodes
 from nas.folder.records import Manifest, Proposal, Result, Rung
 from nas.folder.store import Store, locked, require_free, search_batch
+from nas.graphs import read_graph, stored_source
 from nas.results.ensemble import Ensemble
 from nas.results.export import require_finalist
 from nas.run import Run
 from nas.screen import Screen
-from nas.session import stored_source
 from nas.settings import Evaluation, Resources, Settings
 from nas.workers.hardware import Crew
 from nas.workers.pool import local_crew
@@ -49,10 +47,7 @@ def train_candidate(
         require_free(out)
     if evaluation.max_epochs:
         candidate = candidate.replace(max_epochs=evaluation.max_epochs)
-    graph = load_graph(source, label=label)
-    protocol, splits = choose_splits(
-        graph, evaluation.splits, evaluation.num_splits, evaluation.seed
-    )
+    graph, protocol, splits = read_graph(source, label, evaluation)
     task = Task.of(graph, splits, evaluation.metric)
     resources = Resources.parse({"device": device, "workers": 1, "no_ray": True})
     crew = local_crew(resources, [task], 1, None)

@@ -6,17 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gnnformer.data.load import load_graph
-from gnnformer.data.source import GraphSource
 from gnnformer.errors import InputError
 from gnnformer.graph import Graph, Split
-from gnnformer.splits import choose_splits
 from gnnformer.task import Task
 from nas.engine.controller import Controller
 from nas.folder.files import WriteError
-from nas.folder.manifest import describe_run, new_folder, require_same_graph
+from nas.folder.manifest import describe_run, new_folder
 from nas.folder.nodes import write_nodes
 from nas.folder.store import Store, locked, read_manifest, require_free
+from nas.graphs import read_graph, read_graph_again, stored_source
 from nas.screen import Screen
 from nas.settings import Resources, Settings, require_kept
 from nas.workers.hardware import Crew
@@ -51,8 +49,7 @@ class Sitting:
         if out:
             require_free(out)
         space = space or load_space(settings.space)
-        graph = load_graph(source, label=label)
-        protocol, splits = choose_splits(graph, settings.splits, settings.num_splits, settings.seed)
+        graph, protocol, splits = read_graph(source, label, settings)
         task = Task.of(graph, splits, settings.metric)
         crew = self._crew(task, settings.budget, None)
         manifest = describe_run(
@@ -91,9 +88,7 @@ class Sitting:
                     f"{path} was started from Python, with a graph or a space that is in no file. "
                     "Pass it again to nas.resume_search."
                 )
-            graph = load_graph(manifest.source if source is None else source)
-            _, splits = choose_splits(graph, manifest.protocol, manifest.num_splits, settings.seed)
-            require_same_graph(manifest.fingerprint, manifest.facts, graph, splits)
+            graph, splits = read_graph_again(store, source)
             task = Task.of(graph, splits, manifest.metric, manifest.edge_unit)
             crew = self._crew(task, settings.budget, manifest.threads)
             store.update(settings=settings, source=stored_source(source) or manifest.source)
@@ -153,13 +148,6 @@ class Sitting:
             with self.screen:
                 pool.run(controller, stop)
         store.update(seconds=controller.age)
-
-
-def stored_source(source: Any, label: str | None = None) -> GraphSource | None:
-    """Where to read the graph again, or None for one that was passed in memory."""
-    if isinstance(source, str | Path):
-        source = GraphSource.parse({"dataset": str(source)} | ({"label": label} if label else {}))
-    return source.resolved() if isinstance(source, GraphSource) else None
 
 
 def _resumed_settings(store: Store, changes: Settings) -> Settings:

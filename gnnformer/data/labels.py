@@ -1,13 +1,17 @@
 """From labels as written to classes, and the checks that they are classes at all."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gnnformer.data.cells import BOOLEANS, GAP_MARKS
 from gnnformer.data.limits import MAX_CLASSES
+from gnnformer.data.source import GraphSource
+from gnnformer.data.table import Table, factorize, values
 from gnnformer.errors import InputError
 from gnnformer.graph import UNLABELLED
 
@@ -56,3 +60,45 @@ def check_classes(where: str, labels: NDArray[np.int64], classes: Sequence[str])
             f"{' or a measurement' if None not in numbers and not fractions else ''}, not a class. "
             f"Check --label, or group the values into at most {MAX_CLASSES:,} classes."
         )
+
+
+def read_labels(
+    table: Table, name: str | None, source: GraphSource, notes: list[str]
+) -> tuple[NDArray[np.int64], tuple[str, ...]]:
+    if name is None:
+        return np.full(len(table), UNLABELLED), ()
+    codes, distinct = factorize(table.text(name))
+    spellings = values(distinct)
+    if len(spellings) > 10 * MAX_CLASSES:  # no classes, as `check_classes` will say: be quick
+        return codes.astype(np.int64), tuple(spellings)
+    counts = np.bincount(codes[codes >= 0], minlength=len(spellings))
+    blank = {text.strip().casefold() for text in source.unlabelled}
+    marks = [s for s in spellings if s.casefold() in GAP_MARKS and s.casefold() not in blank]
+    others = (s for s in spellings if s.casefold() not in GAP_MARKS | blank)
+    # Among numbers NA can only be a gap. Among words it may be North America.
+    if all(as_number(s) is not None or s.casefold() in BOOLEANS for s in others):
+        blank |= GAP_MARKS
+    elif marks:
+        notes.append(f"The label {marks[0]!r} is a class. If it means no label, use --unlabelled.")
+
+    # 'Spam' and 'spam' are one class, and so are 1 and 1.0, under the commoner spelling.
+    names: list[str | None] = [None] * len(spellings)
+    commonest: dict[str, str] = {}
+    for at in np.argsort(-counts, kind="stable"):
+        text = spellings[at]
+        if text.casefold() not in blank:
+            names[at] = commonest.setdefault(_label_key(text), text)
+    if merged := [(s, n) for s, n in zip(spellings, names, strict=True) if n not in (None, s)]:
+        notes.append(
+            f"Labels spelled alike are one class, as {merged[0][0]!r} and {merged[0][1]!r}."
+        )
+    if "-1" in names and "0" in names and "-2" not in names:
+        notes.append("The label '-1' is a class. If it means no label, use --unlabelled -1.")
+    return to_classes(codes, names)
+
+
+def _label_key(text: str) -> str:
+    """What is left of a label without its spelling. Single letters keep their case."""
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
+    text = re.sub(r"^(-?\d+)[.,]0+$|(?<=[^\W\d]{2})\.$", r"\1", text)
+    return text.casefold() if len(text) > 1 else text

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gnnformer.data.attributes import attributed_graph, read_weights
+from gnnformer.data.attributes import attributed_graph
 from gnnformer.data.cells import without_gaps
 from gnnformer.data.delimited import long_cells, read_delimited
 from gnnformer.data.files import unpacked_name
@@ -20,6 +20,7 @@ from gnnformer.data.limits import MAX_EDGES, MAX_NODES
 from gnnformer.data.source import GraphSource
 from gnnformer.data.table import Table, factorize, listed, mask, plain_name, share
 from gnnformer.data.threads import map_threads
+from gnnformer.data.weights import read_weights
 from gnnformer.errors import InputError
 from gnnformer.graph import Graph, undirected
 

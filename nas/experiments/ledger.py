@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 from gnnformer.errors import InputError
 from gnnformer.record import Record
 from nas.folder.files import write_atomically
-from nas.folder.records import FORMAT
+from nas.folder.migrations import FORMAT
 from nas.folder.store import EXPERIMENT, read_json, require_free
 from nas.settings import Resources
 

@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from gnnformer.errors import InputError
-from nas.folder.records import FORMAT
+from nas.folder.migrations import FORMAT
 
 _OUTPUTS = "log_probabilities"
 

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from gnnformer.errors import InputError
 from gnnformer.graph import UNLABELLED, Graph, Split
 from nas.folder.files import write_atomically
-from nas.folder.records import FORMAT
+from nas.folder.migrations import FORMAT
 
 NODES, ENCODING = "nodes.parquet", "encoding.json"
 ROLES = ("train", "validation", "test", "unlabelled", "unused")

@@ -9,9 +9,8 @@ from gnnformer.config import Candidate
 from gnnformer.data.source import GraphSource
 from gnnformer.layout import Sizes
 from gnnformer.record import Record
+from nas.folder.migrations import FORMAT
 from nas.settings import Resources, Settings
-
-FORMAT = 1
 
 
 class Rung(Record):
@@ -48,6 +47,7 @@ class Result(Proposal):
         splits: The scores at the last of those rungs.
         epochs: The most that it trained on any split. `model_epochs` sums them.
         curve: The best score up to each epoch, kept for pilots.
+        started, ended: When its training began and when it was last scored, as `time.time()`.
     """
 
     key: str
@@ -58,6 +58,8 @@ class Result(Proposal):
     model_epochs: int = 0
     failure: str | None = None
     curve: tuple[float, ...] = ()
+    started: float | None = None
+    ended: float | None = None
 
     @property
     def is_finalist(self) -> bool:
@@ -111,8 +113,9 @@ class Manifest(Record):
         facts: The graph's counts and homophily.
         fingerprint: A digest of each part of the graph.
         val_nodes: The size of a validation set, which says how far apart equal models may score.
-            A run without it puts its ten best finalists in the ensemble whatever their scores.
+            With None, the ten best finalists join the ensemble whatever their scores.
         edge_unit: What edge weights are divided by, in training and in every prediction.
+        calibrated: Whether probabilities are calibrated, or are the models' own.
         threshold: For a refit, which has no validation nodes, the one chosen before it.
         seconds: The time spent up to the last export.
     """
@@ -133,8 +136,9 @@ class Manifest(Record):
     metric: str
     positive: int
     versions: dict[str, str]
-    val_nodes: int | None = None
-    edge_unit: float = 1.0
+    val_nodes: int | None
+    edge_unit: float
+    calibrated: bool = True
     plan: Plan | None = None
     rungs: tuple[Rung, ...] | None = None
     threshold: float | None = None

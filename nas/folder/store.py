@@ -12,8 +12,9 @@ from pydantic import ValidationError
 
 from gnnformer.errors import InputError
 from nas.folder.files import PARTIAL, write_atomically
+from nas.folder.migrations import upgrade
 from nas.folder.nodes import ENCODING, NODES
-from nas.folder.records import FORMAT, Batch, Manifest, Result
+from nas.folder.records import Batch, Manifest, Result
 
 ENSEMBLE_SIZE, _STANDARD_ERRORS = 10, 2
 MANIFEST, EXPERIMENT = "run.json", "experiment.json"
@@ -160,9 +161,4 @@ def read_json(file: Path) -> Any:
         data = json.loads(file.read_bytes())
     except ValueError:
         return None
-    if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
-        raise InputError(
-            f"{file} has format {data['format']!r}, and this release reads {FORMAT}. "
-            "Upgrade gnnformer-nas."
-        )
-    return data
+    return upgrade(file, data) if isinstance(data, dict) else data

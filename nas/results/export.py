@@ -11,8 +11,8 @@ import yaml
 from gnnformer.config import YAML_FORMAT
 from gnnformer.errors import InputError
 from nas.folder.files import write_atomically
+from nas.folder.migrations import FORMAT
 from nas.folder.nodes import read_nodes
-from nas.folder.records import FORMAT
 from nas.folder.store import Store
 from nas.results.ranking import architectures, leaderboard
 from nas.results.scores import score_run
