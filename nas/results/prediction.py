@@ -4,19 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor
 
 from gnnformer.errors import InputError
-from gnnformer.graph import Graph, in_units
-from gnnformer.inputs import Inputs, View
-from gnnformer.pack import Pack
-from gnnformer.task import fastest_form
+from gnnformer.graph import Graph
 from nas.folder.files import write_atomically
-from nas.folder.models import read_weights
 from nas.folder.nodes import NO_LABEL, ROLES, Nodes, read_nodes
 from nas.folder.store import Store
 from nas.results.ensemble import Ensemble
+from nas.results.rerun import Rerun
 from nas.results.tables import to_csv
 
 _HEADER = b"id,prediction,probability"
@@ -32,7 +27,7 @@ def predict(store: Store, graph: Graph | None, single: bool, split: int) -> pd.D
     else:
         known = _match(store, nodes, graph)
         ids, roles = graph.ids, np.where(known >= 0, nodes.roles[split][known], NO_LABEL)
-        outputs = ensemble.run(_Rerun(store, graph, known))
+        outputs = ensemble.run(Rerun(store, graph, known))
     combined = ensemble.combine(outputs, roles, split)
     chosen = ensemble.tilt(combined, ensemble.threshold(split)).argmax(1).numpy()
     probabilities, classes = combined.exp().numpy(), store.manifest.classes
@@ -64,24 +59,6 @@ def _match(store: Store, nodes: Nodes, graph: Graph) -> np.ndarray:
     if both.any() and np.mean(graph.adjacency[sources[both], targets[both]] != 0) < 0.5:
         raise InputError(f"{refusal}: its ids match, but most of its edges do not. {cure}")
     return known
-
-
-class _Rerun:
-    """Runs stored weights on a changed graph. A new node's row of W4 is zero."""
-
-    def __init__(self, store: Store, graph: Graph, known: np.ndarray) -> None:
-        self._store, self._known = store, torch.from_numpy(known)
-        adjacency = in_units(graph.adjacency, store.manifest.edge_unit)
-        self._inputs = Inputs(fastest_form(graph.features), adjacency, torch.empty(0))
-        self._candidates = {result.key: result.candidate for result in store.finalists}
-
-    @torch.no_grad()
-    def __call__(self, file: Path) -> Tensor:
-        weights, candidate = read_weights(file), self._candidates[file.stem.split("-")[0]]
-        if (rows := weights.get("topology.weight")) is not None:
-            weights["topology.weight"] = rows[self._known] * (self._known >= 0)[:, None]
-        pack = Pack([candidate], [0], self._store.manifest.sizes, self._inputs.like)
-        return pack.logits(pack.stack([weights]), View(self._inputs))[0].log_softmax(-1)
 
 
 def require_replaceable(path: Path) -> None:

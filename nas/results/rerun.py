@@ -1,0 +1,32 @@
+"""Stored weights, run on the run's graph as it has since become."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gnnformer.graph import Graph, in_units
+from gnnformer.inputs import Inputs, View
+from gnnformer.pack import Pack
+from gnnformer.task import fastest_form
+from nas.folder.models import read_weights
+from nas.folder.store import Store
+
+
+class Rerun:
+    """Runs stored weights on a changed graph. A new node's row of W4 is zero."""
+
+    def __init__(self, store: Store, graph: Graph, known: np.ndarray) -> None:
+        self._store, self._known = store, torch.from_numpy(known)
+        adjacency = in_units(graph.adjacency, store.manifest.edge_unit)
+        self._inputs = Inputs(fastest_form(graph.features), adjacency, torch.empty(0))
+        self._candidates = {result.key: result.candidate for result in store.finalists}
+
+    @torch.no_grad()
+    def __call__(self, file: Path) -> Tensor:
+        weights, candidate = read_weights(file), self._candidates[file.stem.split("-")[0]]
+        if (rows := weights.get("topology.weight")) is not None:
+            weights["topology.weight"] = rows[self._known] * (self._known >= 0)[:, None]
+        pack = Pack([candidate], [0], self._store.manifest.sizes, self._inputs.like)
+        return pack.logits(pack.stack([weights]), View(self._inputs))[0].log_softmax(-1)
