@@ -18,9 +18,9 @@ from gnnformer.errors import InputError, unknown
 from gnnformer.graph import Graph
 
 _SYNTHETIC_OPTIONS = {"homophily", "num_nodes"}
-_TABLE_OPTIONS = {"edge_from", "edge_to", "charset"}
+_TABLE_OPTIONS = {"edge_from", "edge_to", "charset", "separator"}
 _COLUMN_OPTIONS = {"label", "id", "ignore", "keep", "unlabelled", "split_column", "weight"}
-_COLUMN_OPTIONS |= {"decimal", "date_order"}
+_COLUMN_OPTIONS |= {"decimal", "date_order", "type"}
 
 
 def load_graph(

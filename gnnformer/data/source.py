@@ -47,6 +47,11 @@ class GraphSource(Record):
         title="COLUMN",
         description="Use this column even if it looks like an id or the label. Repeatable.",
     )
+    type: tuple[str, ...] = Field(
+        default=(),
+        title="COLUMN=KIND",
+        description="Read a column as this kind, such as number or category. Repeatable.",
+    )
     unlabelled: tuple[str, ...] = Field(
         default=(), title="VALUE", description="Treat this label as empty. Repeatable."
     )
@@ -64,6 +69,11 @@ class GraphSource(Record):
     )
     charset: str | None = Field(
         default=None, title="NAME", description="The tables' text encoding, if it is not UTF-8."
+    )
+    separator: str | None = Field(
+        default=None,
+        title="S",
+        description="The character between the tables' cells, or `tab` or `space`.",
     )
     decimal: Literal["point", "comma"] | None = Field(
         default=None, title="point|comma", description="The decimal mark, where 1,234 is unclear."
