@@ -55,7 +55,9 @@ class Run:
         """The scores and the graph's facts, as in `summary.json`."""
         return self._findings.summary
 
-    def predict(self, graph: Any = None, *, single: bool = False, split: int = 0) -> pd.DataFrame:
+    def predict(
+        self, graph: Any = None, *, single: bool = False, split: int = 0, force: bool = False
+    ) -> pd.DataFrame:
         """Predict every node, with the columns of `predictions.csv`.
 
         Args:
@@ -63,6 +65,7 @@ class Run:
                 `run_search` takes. By default, the graph as it was.
             single: Use the best candidate alone, and not the ensemble.
             split: The split whose models and roles are used for the labelled nodes.
+            force: Predict even if a column's categories or unit have plainly changed.
         """
         if graph is not None:
             graph = load_graph(graph, encoding=read_encoding(self.path))
