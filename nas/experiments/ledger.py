@@ -1,16 +1,17 @@
 """An experiment's folder: what was asked for, and one record per finished job."""
 
-from contextlib import suppress
+import shlex
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from gnnformer.errors import InputError
 from gnnformer.record import Record
 from nas.folder.files import write_atomically
 from nas.folder.migrations import FORMAT
-from nas.folder.store import EXPERIMENT, read_json, require_free
+from nas.folder.reading import batch_path, lost_records, read_batches, read_record, set_aside
+from nas.folder.store import EXPERIMENT, require_free
 from nas.settings import Resources
 
 
@@ -73,12 +74,17 @@ class Entry(Record):
 
 
 class Ledger:
-    """Reads the folder, and writes to it for the process that holds `locked(path)`."""
+    """Reads the folder, and writes to it for the process that holds `locked(path)`.
+
+    Attributes:
+        lost: The damaged records that a repair set aside.
+    """
 
     def __init__(self, path: Path, charter: Charter) -> None:
         self.path, self.charter = path, charter
         self.scores: dict[str, Score] = {}
         self.costs: dict[str, Cost] = {}
+        self.lost: list[str] = []
 
     @classmethod
     def create(cls, path: Path, charter: Charter) -> Self:
@@ -88,12 +94,21 @@ class Ledger:
         return ledger
 
     @classmethod
-    def open(cls, path: Path, command: str) -> Self:
-        """Read the records. A torn one counts as never written, so its job runs again."""
+    def open(cls, path: Path, command: str, repair: bool = False) -> Self:
+        """Read the records. A damaged one is an error.
+
+        With `repair` it is set aside, so that resuming runs its job again. A newer release's
+        record is always an error.
+        """
         ledger = cls(path, read_charter(path, command))
-        for file in sorted(path.glob("batches/*.json")):
-            with suppress(ValidationError):
-                ledger._remember(Entry.model_validate(read_json(file)))
+        entries, ledger.lost = read_batches(path, Entry)
+        if ledger.lost and not repair:
+            resume = f"python -m nas.{command} --resume {shlex.quote(str(path))}"
+            raise lost_records(path, ledger.lost, f"Train it again with: {resume}")
+        for name in ledger.lost:
+            set_aside(path, name)
+        for entry in entries.values():
+            ledger._remember(entry)
         return ledger
 
     def update(self, **changes: Any) -> None:
@@ -101,7 +116,7 @@ class Ledger:
         write_atomically(self.path / EXPERIMENT, self.charter.model_dump_json(indent=1))
 
     def add(self, name: str, entry: Entry) -> None:
-        write_atomically(self.path / "batches" / f"{name}.json", entry.model_dump_json())
+        write_atomically(batch_path(self.path, name), entry.model_dump_json())
         self._remember(entry)
 
     def _remember(self, entry: Entry) -> None:
@@ -113,10 +128,8 @@ def read_charter(path: Path, command: str) -> Charter:
     refusal = f"{path} is not a folder of nas.{command}"
     if not (path / EXPERIMENT).is_file():
         raise InputError(f"{refusal}: it has no {EXPERIMENT}.")
-    try:
-        charter = Charter.model_validate(read_json(path / EXPERIMENT))
-    except ValidationError:
-        raise InputError(f"{path / EXPERIMENT} is damaged.") from None
+    if (charter := read_record(path / EXPERIMENT, Charter)) is None:
+        raise InputError(f"{path / EXPERIMENT} is damaged. Restore it from a copy.")
     if charter.command != command:
         raise InputError(f"{refusal}, but of nas.{charter.command}.")
     return charter

@@ -117,6 +117,7 @@ class Manifest(Record):
         edge_unit: What edge weights are divided by, in training and in every prediction.
         calibrated: Whether probabilities are calibrated, or are the models' own.
         threshold: For a refit, which has no validation nodes, the one chosen before it.
+        recorded: The names of the records in `batches/`, so that a missing one is noticed.
         seconds: The time spent up to the last export.
     """
 
@@ -142,6 +143,7 @@ class Manifest(Record):
     plan: Plan | None = None
     rungs: tuple[Rung, ...] | None = None
     threshold: float | None = None
+    recorded: tuple[str, ...] | None = None
     seconds: float = 0
 
     @property

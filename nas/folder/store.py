@@ -1,33 +1,40 @@
 """A run folder: the manifest, one record per finished job, and the weights worth keeping."""
 
-import json
 import math
+import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
+from safetensors import SafetensorError, safe_open
 
 from gnnformer.errors import InputError
 from nas.folder.files import PARTIAL, write_atomically
-from nas.folder.migrations import upgrade
 from nas.folder.nodes import ENCODING, NODES
+from nas.folder.reading import batch_path, lost_records, read_batches, read_record, set_aside
 from nas.folder.records import Batch, Manifest, Result
 
 ENSEMBLE_SIZE, _STANDARD_ERRORS = 10, 2
 MANIFEST, EXPERIMENT = "run.json", "experiment.json"
 _LOCK = ".lock"
+_BASELINE = "features-"  # how the name begins of the one control that keeps its models
 
 
 class Store:
-    """Reads a run folder, and writes to it for the process that holds `locked(path)`."""
+    """Reads a run folder, and writes to it for the process that holds `locked(path)`.
+
+    Attributes:
+        lost: The batches that a repair gave up, and that resuming trains again.
+    """
 
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self.path, self.manifest = path, manifest
         self.batches: dict[str, Batch] = {}
         self.finalists: list[Result] = []  # of the search, best first
+        self.lost: list[str] = []
+        self._damaged: list[str] = []
 
     @classmethod
     def create(cls, path: Path, manifest: Manifest) -> Self:
@@ -37,15 +44,48 @@ class Store:
         return store
 
     @classmethod
-    def open(cls, path: Path) -> Self:
-        """Read the records. A torn one counts as never written, so its job runs again."""
+    def open(cls, path: Path, repair: bool = False) -> Self:
+        """Read the records. One that is missing or damaged is an error.
+
+        With `repair` it counts as never written, so that resuming trains it again. Nothing on
+        disk changes before the next `update`. A newer release's record is always an error.
+        """
         store = cls(path, read_manifest(path))
-        for file in sorted(path.glob("batches/*.json")):
-            try:
-                store._remember(file.stem, Batch.model_validate(read_json(file)))
-            except ValidationError:
-                continue
+        batches, store._damaged = read_batches(path, Batch)
+        for name, batch in batches.items():
+            store._remember(name, batch)
+        store.lost = sorted({*store._damaged, *store._expected()} - batches.keys())
+        if store.lost and not repair:
+            raise lost_records(path, store.lost, store.cure)
+        # Until the lost batches are back, weights that they had displaced seem to be missing.
+        if repair and not store.lost:
+            store.forget_incomplete()
         return store
+
+    @property
+    def cure(self) -> str:
+        """What to do about a record or a model that is lost."""
+        if self.manifest.kind != "search":
+            return "Restore it from a copy, or train again: only a search has --resume."
+        command = f"python -m nas.search --resume {shlex.quote(str(self.path))}"
+        return f"Restore it from a copy, or train that batch again with: {command}"
+
+    def forget_incomplete(self) -> bool:
+        """Give up each batch that lacks a model which the results need. Say if there was one."""
+        wanted = self._wanted_models()
+
+        def is_whole(name: str, result: Result) -> bool:
+            splits = range(len(result.splits)) if result.is_finalist else ()
+            files = {self.model_path(result.key, split, is_search(name)) for split in splits}
+            return all(map(_is_sound, files if name.startswith(_BASELINE) else files & wanted))
+
+        batches, self.batches, self.finalists = self.batches, {}, []
+        for name, batch in batches.items():
+            if all(is_whole(name, result) for result in batch.results):
+                self._remember(name, batch)
+            else:
+                self.lost.append(name)
+        return len(self.batches) < len(batches)
 
     def discard(self) -> None:
         """Take back a run that was just created, and has trained no candidate."""
@@ -55,7 +95,10 @@ class Store:
             (self.path / "batches").rmdir()
 
     def update(self, **changes: Any) -> None:
-        manifest = self.manifest.model_copy(update=changes)
+        """Write the manifest, with these changes and the names of the records."""
+        self._set_damaged_aside()
+        recorded = tuple(sorted(self.batches))
+        manifest = self.manifest.model_copy(update=changes | {"recorded": recorded})
         write_atomically(self.path / MANIFEST, manifest.model_dump_json(indent=1))
         self.manifest = manifest
 
@@ -68,8 +111,10 @@ class Store:
         for (key, split), content in models.items():
             if not is_search(name) or self.model_path(key, split) in wanted:
                 write_atomically(self.model_path(key, split, is_search(name)), content)
-        write_atomically(self.path / "batches" / f"{name}.json", batch.model_dump_json())
+        self._set_damaged_aside()
+        write_atomically(batch_path(self.path, name), batch.model_dump_json())
         self.batches, self.finalists = after.batches, after.finalists
+        self.update()
         if models:
             for file in set(self.path.glob("weights/*.safetensors")) - wanted:
                 file.unlink()
@@ -103,6 +148,19 @@ class Store:
             trained = [result for result in trained if result.splits[split].val >= floor]
         return trained[:ENSEMBLE_SIZE]
 
+    def _set_damaged_aside(self) -> None:
+        while self._damaged:
+            set_aside(self.path, self._damaged.pop())
+
+    def _expected(self) -> set[str]:
+        """The records that were written, as far as the folder tells."""
+        if self.manifest.recorded is not None:
+            return set(self.manifest.recorded)
+        # Format 1 lists none, but a batch was proposed only after those a window before it.
+        plan, numbers = self.manifest.plan, [n.split("-")[1] for n in self.batches if is_search(n)]
+        last = max(map(int, filter(str.isdecimal, numbers)), default=-1)
+        return set(map(search_batch, range(last - plan.window(max(last, 0)) + 1 if plan else 0)))
+
     def _wanted_models(self) -> set[Path]:
         return {
             self.model_path(result.key, split)
@@ -127,10 +185,9 @@ def is_search(name: str) -> bool:
 def read_manifest(path: Path) -> Manifest:
     if not (path / MANIFEST).is_file():
         raise InputError(f"{path} is not a run folder: it has no {MANIFEST}.")
-    try:
-        return Manifest.model_validate(read_json(path / MANIFEST))
-    except ValidationError:
-        raise InputError(f"{path / MANIFEST} is damaged.") from None
+    if (manifest := read_record(path / MANIFEST, Manifest)) is None:
+        raise InputError(f"{path / MANIFEST} is damaged. Restore it from a copy.")
+    return manifest
 
 
 def require_free(path: Path) -> None:
@@ -156,9 +213,10 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
-def read_json(file: Path) -> Any:
+def _is_sound(model: Path) -> bool:
+    """Opening a safetensors file checks its header against its length."""
     try:
-        data = json.loads(file.read_bytes())
-    except ValueError:
-        return None
-    return upgrade(file, data) if isinstance(data, dict) else data
+        with safe_open(model, "numpy"):
+            return True
+    except (OSError, SafetensorError):
+        return False
