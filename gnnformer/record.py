@@ -48,12 +48,32 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
     """Read a file of settings as plain data."""
     import yaml
 
+    class Loader(yaml.SafeLoader):
+        def construct_object(self, node: Any, deep: bool = False) -> Any:
+            # PyYAML lets Python's own errors through, as for the date 2024-13-45 or `!!int x`.
+            try:
+                return super().construct_object(node, deep)
+            except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
+                kind = node.tag.rpartition(":")[2]
+                problem = f"{reprlib.repr(node.value)} is not a valid {kind}"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from None
+
+        def compose_mapping_node(self, anchor: Any) -> Any:
+            # PyYAML would keep the last of a key's values, and say nothing.
+            node, seen = super().compose_mapping_node(anchor), set()
+            for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+                if key.value in seen:
+                    problem = f"the key {key.value!r} is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+            return node
+
     try:
         with Path(path).open("rb") as file:
-            data = yaml.safe_load(file)
+            data = yaml.load(file, Loader)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(data, dict):
         raise InputError(f"{path} should hold keys and values, as in 'key: value'.")
