@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gnnformer.data.cells import Spelling, parse_numbers
+from gnnformer.data.cells import BOOLEANS, without_gaps
 from gnnformer.data.source import GraphSource
-from gnnformer.data.table import Table, factorize, plain_name, sample, values
+from gnnformer.data.table import Column, Table, factorize, plain_name, positions, sample, values
 from gnnformer.errors import InputError
 from gnnformer.graph import UNLABELLED, Split
 
@@ -23,6 +24,9 @@ _PART_NAMES = {
     **dict.fromkeys(["", "na", "nan", "null", "none", "unused", "predict"], ""),
     **dict.fromkeys(["unlabelled", "unlabeled"], ""),
 }
+_PART = "(?P<part>" + "|".join(name for name, part in _PART_NAMES.items() if part) + ")"
+_FLAG_NAME = re.compile(rf"(?P<before>|is|in|mask|split){_PART}(?P<after>(|masks?|set|split)\d*)")
+_ARRAY_NAME = re.compile(rf"(idx|mask|){_PART}(masks?|idx|index|indices|ids?|nodes|)")
 _VALIDATION_SHARE = 0.25
 
 
@@ -78,29 +82,98 @@ def _carve(train: NDArray[np.int64], labels: NDArray[np.int64]) -> NDArray[np.in
     return np.sort(np.concatenate([train[:0], *taken]))
 
 
+def named_masks(
+    where: str, names: Iterable[str], read: Callable[[str], NDArray[Any]], nodes: int
+) -> dict[str, NDArray[Any]]:
+    """Find each part's mask among named arrays, such as `train_mask`, `valid_idx` or `idx_test`.
+
+    An array may be a mask, or may list the part's nodes by number.
+    """
+    found: dict[str, str] = {}
+    for name in sorted(names, key=lambda name: ("mask" not in name, -len(name))):
+        if match := _ARRAY_NAME.fullmatch(plain_name(name)):
+            found.setdefault(_PART_NAMES[match["part"]], name)
+    if len(found) == 1 and plain_name(*found.values()) in _PART_NAMES:
+        return {}  # a lone `val` or `test` is something else
+    masks: dict[str, NDArray[Any]] = {}
+    for part, name in found.items():
+        array = read(name)
+        is_mask = array.dtype == bool or (nodes in array.shape and np.isin(array, (0, 1)).all())
+        if is_mask or "mask" in name:
+            masks[part] = array
+            continue
+        rows = np.atleast_2d(array.T if array.shape[1:] == (1,) else array)
+        numbered = rows.dtype.kind in "iu" and ((rows >= 0) & (rows < nodes)).all()
+        if rows.ndim != 2 or (rows.size and not numbered):
+            raise InputError(
+                f"{where}: {name} has shape {array.shape} and type {array.dtype}. It needs a true "
+                f"or false for each of the {nodes:,} nodes, or node numbers from 0."
+            )
+        masks[part] = np.zeros((len(rows), nodes), bool)
+        np.put_along_axis(masks[part], rows.astype(np.int64), True, axis=1)
+    return masks
+
+
 def read_masks(
-    table: Table, names: list[str], source: GraphSource, spelling: Spelling
+    table: Table, names: list[str], source: GraphSource, spelling: object = None
 ) -> tuple[list[str], dict[str, NDArray[Any]]]:
-    """Read columns of train, val and test, or else columns such as train_mask."""
+    """Read columns that say train, val or test, or else a true-or-false column for each part.
+
+    Returns:
+        The columns that hold a split, and each part's mask.
+    """
+    kept = {table.lookup(column) for column in source.keep}
+    names = [name for name in names if name not in kept]
     columns = [table.find(column, "--split-column") for column in source.split_column]
     found = [name for name in names if _holds_parts(table, name)]
-    flags = {}
-    for name in names:
-        match = re.fullmatch(r"is(.+)|(.+?)masks?", plain_name(name))
-        if match and (part := _PART_NAMES.get(match[1] or match[2])):
-            flags[part] = name
-    flags = flags if "train" in flags else {}
+    flags = _flag_columns(table, names)
     # Split columns that are not used as such are still no features.
-    taken = list(dict.fromkeys([*columns, *found, *flags.values()]))
+    taken = [*columns, *found, *(name for split in flags for name in split.values())]
+    masks: dict[str, NDArray[Any]] = {}
     if columns or found:
         parts = np.stack([_parts(table, name) for name in columns or found])
-        return taken, {part: parts == i for i, part in enumerate(PARTS)}
-    masks = {}
-    for part, name in flags.items():
-        if (numbers := parse_numbers(table, name, spelling)) is None:
-            raise InputError(f"{table.where}: the column {name!r} must hold true or false.")
-        masks[part] = np.nan_to_num(numbers)
-    return taken, masks
+        masks = {part: parts == i for i, part in enumerate(PARTS)}
+    elif flags:
+        for part in PARTS:
+            masks[part] = np.stack([_flags(table, split.get(part)) for split in flags])
+    return list(dict.fromkeys(taken)), masks
+
+
+def _flag_columns(table: Table, names: list[str]) -> list[dict[str, str]]:
+    """For each split, the column of each part. A split's columns are named on one pattern."""
+    by_pattern: dict[tuple[str, str], dict[str, str]] = {}
+    for name in names:
+        if match := _FLAG_NAME.fullmatch(plain_name(name)):
+            split = by_pattern.setdefault((match["before"], match["after"]), {})
+            split.setdefault(_PART_NAMES[match["part"]], name)
+
+    def is_split(pattern: str, split: dict[str, str]) -> bool:
+        if "train" not in split or "mask" in pattern:
+            return "train" in split
+        # `is_training` alone, or `train` beside `test` on the same rows, describes the nodes.
+        if len(split) == 1 or not all(_is_boolean(table, name) for name in split.values()):
+            return False
+        overlap = np.sum([_flags(table, name) for name in split.values()], axis=0) > 1
+        return len(split) == len(PARTS) or not overlap.any()
+
+    return [split for pattern, split in by_pattern.items() if is_split("".join(pattern), split)]
+
+
+def _truths(table: Table, name: str) -> Column:
+    """A column's cells, spelled as the keys of `BOOLEANS` are."""
+    return pc.replace_substring_regex(without_gaps(table.text(name)), r"[.,]0+$", "")
+
+
+def _is_boolean(table: Table, name: str) -> bool:
+    return set(values(_truths(table, name).drop_null().unique())) <= BOOLEANS.keys()
+
+
+def _flags(table: Table, name: str | None) -> NDArray[np.bool_]:
+    if name is None:
+        return np.zeros(len(table), bool)
+    if not _is_boolean(table, name):
+        raise InputError(f"{table.where}: the column {name!r} must hold true or false.")
+    return positions(_truths(table, name), [word for word in BOOLEANS if BOOLEANS[word]]) >= 0
 
 
 def _holds_parts(table: Table, name: str) -> bool:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from gnnformer.data.arrays import Arrays, compact
 from gnnformer.data.limits import MAX_BYTES, check_limit
-from gnnformer.data.masks import PARTS
+from gnnformer.data.masks import named_masks
 from gnnformer.errors import InputError
 
 _CSR = ("data", "indices", "indptr", "shape")
@@ -68,13 +68,12 @@ def _read(path: Path, file: NpzFile) -> Arrays:
             f"{path} holds {', '.join(file.files[:20]) or 'nothing'}. A graph needs the arrays "
             "edges, node_labels and node_features, or gnn-benchmark's adj_*, attr_* and labels."
         )
-    masks = {part: _first(file, f"{part}_masks", f"{part}_mask") for part in PARTS}
     return Arrays(
         nodes=nodes,
         edges=edges,
         features=features,
         labels=labels,
-        masks={part: mask for part, mask in masks.items() if mask is not None},
+        masks=named_masks(str(path), file.files, file.__getitem__, nodes),
     )
 
 

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from gnnformer.data.arrays import Arrays
 from gnnformer.data.catalog import Benchmark
-from gnnformer.data.masks import PARTS
+from gnnformer.data.masks import named_masks
 from gnnformer.errors import InputError, unknown
 
 # All that the published Planetoid and LINKX pickles name, under Python 2 and 3 spellings.
@@ -31,7 +31,7 @@ _ARRAY_PARTS = {
 
 
 def arrays_from_data(data: Any, label: str | None = None) -> Arrays:
-    """Take `x`, `y` (or the attribute `label`), `edge_index`, `edge_weight` and any masks."""
+    """Take `x`, `y` (or the attribute `label`), `edge_index`, `edge_weight` and any split."""
     if hasattr(data, "node_types"):
         raise InputError("The graph has node types. Convert it with `data.to_homogeneous()`.")
     if label is not None and label not in data:
@@ -40,13 +40,18 @@ def arrays_from_data(data: Any, label: str | None = None) -> Arrays:
         raise InputError("The Data object has no `edge_index`. Give it one of shape (2, edges).")
     found = {key: _array(data[key]) for key in ("x", label or "y", "edge_weight") if key in data}
     sizes = [found[key].shape[0] for key in ("x", label or "y") if key in found]
+    nodes = sizes[0] if sizes else data.num_nodes
+    members = data.to_dict()
+    for value in data.to_dict().values():
+        if isinstance(value, dict):  # OGB keeps a split as {"train": ..., "valid": ..., ...}
+            members |= {str(key): part for key, part in value.items() if key not in members}
     return Arrays(
-        nodes=sizes[0] if sizes else data.num_nodes,
+        nodes=nodes,
         edges=_array(data.edge_index),
         features=found.get("x"),
         labels=found.get(label or "y"),
         weights=found.get("edge_weight"),
-        masks={part: _array(data[f"{part}_mask"]) for part in PARTS if f"{part}_mask" in data},
+        masks=named_masks("The Data object", members, lambda key: _array(members[key]), nodes),
     )
 
 

@@ -115,6 +115,7 @@ def test_validation_is_carved_from_training_and_unlabelled_nodes_are_in_no_part(
         ({"edges": RING + 1}, "Number them from 0"),
         ({"edges": None}, "needs the arrays"),
         ({"train_masks": Y, "val_masks": Y}, "more than one of"),
+        ({"train_idx": np.array([3, N])}, "node numbers from 0"),
         ({"train_masks": np.arange(5)}, "true or false for each"),
     ],
 )
@@ -146,6 +147,32 @@ def test_structural_features_carry_position(npz, homophily):
     rows = load_graph(npz(node_features=None, node_labels=made.labels, edges=edges)).features
     direction = np.linalg.lstsq(rows[:200], 2.0 * made.labels[:200] - 1)[0]
     assert ((rows[200:] @ direction > 0) == made.labels[200:]).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    "split",
+    [
+        lambda train, val, test: {"train_idx": train, "valid_idx": val, "test_idx": test},
+        lambda train, val, test: {"idx_train": train, "idx_val": val, "idx_test": test},
+        lambda train, val, test: {"split_idx": {"train": train, "valid": val, "test": test}},
+        lambda train, val, test: {
+            "train_index": train,
+            "valid_mask": np.isin(range(N), val),
+            "test_mask": np.isin(range(N), test),
+        },
+    ],
+)
+def test_a_split_by_any_usual_name(split, npz):
+    import torch
+    from torch_geometric.data import Data
+
+    parts = [list(range(20)), list(range(20, 27)), list(range(30, N))]
+    members = split(*map(torch.tensor, parts))
+    graphs = [Data(edge_index=torch.tensor(RING.T), y=torch.tensor(Y), **members)]
+    graphs += [] if "split_idx" in members else [npz(**members)]
+    for graph in graphs:
+        (found,) = load_graph(graph).splits
+        assert [found.train.tolist(), found.val.tolist(), found.test.tolist()] == parts
 
 
 def test_pyg_data():
