@@ -14,6 +14,7 @@ from gnnformer.allocator import keep_freed_memory
 from gnnformer.data.source import GraphSource
 from gnnformer.errors import InputError
 from gnnformer.record import Record
+from nas.command_line import spread_options
 
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A new run folder. Default: one under runs/.")
@@ -59,27 +60,12 @@ def run_command(command: Callable[..., None]) -> None:
     # and not at all on the way out, saves a command about two seconds.
     gc.set_threshold(50_000)
     try:
-        app(_spread(sys.argv[1:], parameters))
+        app(spread_options(sys.argv[1:], typer.main.get_command(app).params))
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
     finally:
         gc.freeze()
-
-
-def _spread(words: list[str], parameters: list[inspect.Parameter]) -> list[str]:
-    """Turn `--runs a b` into `--runs a --runs b`, for the options whose metavar ends in `...`."""
-    variadic = {
-        "--" + parameter.name.replace("_", "-")
-        for parameter in parameters
-        if (typing.get_args(parameter.annotation)[1].metavar or "").endswith("...")
-    }
-    spread: list[str] = []
-    flag = ""
-    for word in words:
-        if word.startswith("-"):
-            flag = word.partition("=")[0]
-        elif flag in variadic and spread[-1] != flag:
-            spread.append(flag)
-        spread.append(word)
-    return spread
 
 
 def require_graph(source: GraphSource) -> None:

@@ -4,7 +4,6 @@ import contextlib
 import csv
 import io
 import itertools
-from collections import Counter
 from collections.abc import Iterable, Iterator, Set
 from pathlib import Path
 
@@ -14,14 +13,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from gnnformer.data.files import open_unpacked, read_unpacked, unpacked_name
-from gnnformer.data.limits import MAX_BYTES, MAX_COLUMNS, MAX_LINE, check_limit
-from gnnformer.data.table import Column, Table, mask, may_be_padded, plain_name, tidy
+from gnnformer.data.files import check_size, open_unpacked, read_unpacked, unpacked_name
+from gnnformer.data.layout import COMMENTS, SAMPLE_ROWS, find_layout, usual
+from gnnformer.data.limits import MAX_BYTES, MAX_LINE, check_limit
+from gnnformer.data.source import GraphSource
+from gnnformer.data.table import Column, Table, mask, may_be_padded, plain_name
 from gnnformer.errors import InputError
 
 _SEPARATORS = "\t;,|"  # failing these, runs of spaces
-_COMMENTS = ("#", "%", "//", "```")
-_SAMPLE_LINES, _SAMPLE_SIZE = 500, 2**20
+_SAMPLE_SIZE = 2**20
 _BLOCK = 2**22  # bytes that Arrow parses at a time
 
 
@@ -36,65 +36,30 @@ def long_cells() -> Iterator[None]:
 
 
 def read_delimited(
-    path: Path, charset: str | None, names: Set[str], max_rows: int, notes: list[str]
+    path: Path, source: GraphSource, names: Set[str], max_rows: int, notes: list[str]
 ) -> Table:
-    """Read every cell as text, within `long_cells`.
-
-    A header is taken only if it holds one of the plain `names`.
-    """
-    check_limit(path, path.stat().st_size, MAX_BYTES, "bytes")
-    with _open_lines(path, charset) as lines:
+    """Read every cell as text, within `long_cells`. `names` are those that show a header."""
+    check_size(path, MAX_BYTES, max_lines=2 * max_rows)  # a row may span lines
+    with _open_lines(path, source.charset) as lines:
         head = _head(lines)
-    separator = _choose_separator(head)
+    separator = _choose_separator(head, names, source.separator)
     numbered = [(line, [c.strip() for c in row]) for line, row in _rows(path, head, separator)]
-    if not numbered:
-        raise InputError(f"{path} is empty. It needs a row for each node or edge.")
-    rows = [row for _, row in numbered]
-    first, width, headed = _find_start(rows, names)
-    check_limit(path, width, MAX_COLUMNS, "columns")
-    if titles := [row for row in rows[:first] if not row[0].startswith((*_COMMENTS, "sep="))]:
-        title = " ".join(filter(None, titles[0]))[:40]
-        notes.append(f"Skipped {len(titles)} line(s) above the table in {path.name}: {title!r}.")
-
-    top = rows[first]
-    if separator == " " and top[0] in _COMMENTS:
-        top = top[1:]
-    # R leaves out the header cell above its row names.
-    top = ["", *top] if len(top) == width - 1 == _usual(map(_extent, rows[first:])) - 1 else top
-    skip = numbered[first + 1][0] - 1 if rows[first + 1 :] else len(head)
+    layout = find_layout(str(path), [row for _, row in numbered], names, notes)
+    (top_line, _), *below = numbered[layout.first :]
+    skip = below[0][0] - 1 if below else len(head)
     # Arrow takes a padded quote for a literal one.
     padded = separator != " " and any(f'{separator} "' in line for line in head)
     quoted = any('"' in line for line in head[skip:])
-    layout = path, charset, separator, skip, width, max_rows
-    body, places = (not padded and _read_quickly(*layout, quoted)) or _read_carefully(*layout)
-
-    columns = []
-    for cell in (top + [""] * width)[:width]:  # one at a time, to free each as it is tidied
-        columns.append(
-            tidy(pa.chunked_array([pa.array([cell or None], "string"), *body.pop(0).chunks]))
-        )
-    used = [i for i, cells in enumerate(columns) if cells.null_count < len(cells)]
-    columns = columns[used[0] : used[-1] + 1]
-    table = Table(
-        where=str(path),
-        columns={str(position): cells for position, cells in enumerate(columns, 1)},
-        places=np.insert(places, 0, numbered[first][0]),
-        headed=False,
-        separator=separator,
-    )
-    if all(cells.null_count for cells in columns):
-        table = table.select(np.logical_or.reduce([mask(cells.is_valid()) for cells in columns]))
-    return table.with_header() if headed else table
+    shape = path, source.charset, separator, skip, len(layout.top), max_rows
+    body, places = (not padded and _read_quickly(*shape, quoted)) or _read_carefully(*shape)
+    return layout.table(body, np.insert(places, 0, top_line), where=str(path), separator=separator)
 
 
 @contextlib.contextmanager
 def _open_lines(path: Path, charset: str | None) -> Iterator[Iterator[str]]:
     def lines(text: io.TextIOWrapper) -> Iterator[str]:
-        size = 0
         while line := text.readline(MAX_LINE + 1):
-            size += len(line)
             check_limit(path, len(line), MAX_LINE, "characters in a line")
-            check_limit(path, size, MAX_BYTES, "bytes")
             if "\0" in line:
                 raise UnicodeError("it holds zero bytes")
             yield line.removeprefix("\ufeff")
@@ -115,7 +80,7 @@ def _open_lines(path: Path, charset: str | None) -> Iterator[Iterator[str]]:
 
 def _head(lines: Iterator[str]) -> list[str]:
     head, size = [], 0
-    for line in itertools.islice(lines, _SAMPLE_LINES):
+    for line in itertools.islice(lines, SAMPLE_ROWS):
         head.append(line)
         size += len(line)
         if size > _SAMPLE_SIZE and len(head) > 20:
@@ -141,69 +106,45 @@ def _rows(
             raise InputError(f"{path}, line {line}: {error}. Is a quote left open?") from None
 
 
-def _usual(counts: Iterable[int]) -> int:
-    tally = Counter(counts)
-    return max(tally, key=lambda count: (tally[count], count), default=0)
-
-
-def _extent(row: list[str]) -> int:
-    """The position of the last filled cell."""
-    return next(len(row) - i for i, cell in enumerate(reversed(row)) if cell)
-
-
-def _filled(row: list[str]) -> int:
-    return len(row) - row.count("")
-
-
-def _choose_separator(head: list[str]) -> str:
-    """Choose the separator that cuts most lines alike.
+def _choose_separator(head: list[str], names: Set[str], chosen: str | None) -> str:
+    """Choose the separator that cuts the header, and most lines, alike.
 
     Tabs are never part of a value. Otherwise the one with more cells wins, since decimal commas
     and lists within a cell also cut lines alike. Spaces must do clearly better than the rest.
+    The user's choice holds in every file that it cuts into cells.
     """
-    lines = [line for line in head if not line.startswith(_COMMENTS)] or head
-    scores = {}
-    for separator in _SEPARATORS + " ":
-        widths = [len(row) for _, row in _rows(None, lines, separator)]
-        width = _usual(widths)
-        if width > 1:
+    lines = [line for line in head if not line.startswith(COMMENTS)] or head
+    scores, tops = {}, {}
+    for separator in dict.fromkeys(_SEPARATORS + " " + (chosen or "")):
+        rows = [row for _, row in _rows(None, lines, separator)]
+        widths = [len(row) for row in rows]
+        if (width := usual(widths)) > 1:
             scores[separator] = widths.count(width) / len(widths), width
+            tops[separator] = widths.index(width), rows[widths.index(width)]
+    if chosen and (chosen in scores or not any(mark in scores for mark in _SEPARATORS)):
+        return chosen
+
+    def cuts_header(separator: str) -> bool:
+        position, top = tops[separator]
+        if separator == " " and (position or set("".join(top)) & set(_SEPARATORS)):
+            return False  # a title has spaces too, and so has 'id, label'
+        return scores[separator][0] > 0.5 and any(plain_name(cell) in names for cell in top)
+
+    if len(headers := list(filter(cuts_header, scores))) == 1 and headers != [" "]:
+        return headers[0]
     spaces = scores.pop(" ", (0, 0))
     best, widest = max(scores.values(), default=(0, 0))
     if not scores or (best < 0.8 * spaces[0] and widest <= spaces[1]):
         return " "
+    if headers == [" "] and spaces[0] == 1:
+        return " "
     if "\t" in scores:
         return "\t"
     close = [separator for separator, (alike, _) in scores.items() if alike >= 0.8 * best]
+    # One that cuts every line, the first included, beats one that the first line lacks.
+    if any(scores[separator][0] == 1 for separator in close):
+        close = [separator for separator in close if separator in lines[0]] or close
     return max(close, key=lambda separator: scores[separator][1])
-
-
-def _find_start(rows: list[list[str]], names: Set[str]) -> tuple[int, int, bool]:
-    """Find the table's first row, its width, and whether that row is surely a header."""
-    data = [row for row in rows if not row[0].startswith(_COMMENTS)] or rows
-    width, extent = _usual(map(len, data)), _usual(map(_extent, data))
-    least = min(2, _usual(map(_filled, data)))
-
-    def fits(i: int) -> bool:
-        row = rows[i]
-        # '#1' or '#python' can be an id; '# remark' cannot.
-        comment = row[0].split(" ")[0] in _COMMENTS
-        return not comment and _filled(row) >= least and extent <= len(row) >= _extent(row) <= width
-
-    def is_header(i: int) -> bool:
-        row = rows[i][1:] if rows[i][0] in _COMMENTS else rows[i]
-        below = {cell for later in rows[i + 1 :] for cell in later}
-        named = any(plain_name(cell) in names and cell not in below for cell in row)
-        return named and _filled(row) >= max(least, extent / 2) and len(row) >= extent - 1
-
-    first = next((i for i in range(len(rows)) if fits(i)), 0)
-    # A title can look like a row, but is less full than the header below it.
-    for i in range(min(len(rows), first + 20)):
-        if all(_filled(row) < _filled(rows[i]) for row in rows[first:i]) and is_header(i):
-            if i < first and is_header(first):
-                continue
-            return i, max(width, _extent(rows[i]) - (rows[i][0] in _COMMENTS)), True
-    return first, width, False
 
 
 def _read_quickly(
@@ -222,7 +163,7 @@ def _read_quickly(
         if charset is None and unpacked_name(path) == path:
             stream = pa.OSFile(str(path))
         else:
-            content = read_unpacked(path, MAX_BYTES)
+            content = read_unpacked(path)
             stream = pa.BufferReader(content.decode(charset).encode() if charset else content)
         with stream:
             table = pyarrow.csv.read_csv(
@@ -267,7 +208,7 @@ def _read_carefully(
 
     def regular(lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
         for line, row in _rows(path, itertools.islice(lines, skip, None), separator, skip):
-            if row[0].startswith(_COMMENTS) and (len(row) != width or row[0][:2] in ("#", "# ")):
+            if row[0].startswith(COMMENTS) and (len(row) != width or row[0][:2] in ("#", "# ")):
                 continue
             swallowed = row[-1].split("\n")[1:]
             if swallowed and all(

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from gnnformer.data.limits import check_limit
+from gnnformer.data.limits import LARGE_BYTES, MAX_PACKING_RATIO, check_limit
 from gnnformer.errors import InputError
 
 
@@ -21,7 +21,10 @@ def _open_zip(path: Path) -> IO[bytes]:
         names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
         if len(names) != 1:
             raise InputError(f"{path} holds {len(names)} files. Unpack it and name one of them.")
-        return archive.open(names[0])
+        try:
+            return archive.open(names[0])
+        except RuntimeError as error:  # a password, or a method that Python lacks
+            raise InputError(f"{path} cannot be unpacked ({error}). Unpack it first.") from None
 
 
 _OPENERS: dict[str, Callable[[Path], Any]] = {
@@ -31,6 +34,20 @@ _OPENERS: dict[str, Callable[[Path], Any]] = {
     ".zip": _open_zip,
     ".zst": lambda path: pa.input_stream(path, compression="zstd"),
 }
+
+
+def existing_file(path: Path) -> Path:
+    """The path of a file that is there, and is of a kind that may be read."""
+    path = path.expanduser()
+    if not path.is_file():
+        fault = "is not a regular file" if path.exists() else "does not exist"
+        raise InputError(f"{path} {fault}. Check the path.")
+    if path.suffix.lower() in {".pkl", ".pickle", ".gpickle", ".pt", ".pth", ".joblib"}:
+        raise InputError(
+            f"{path} is a pickle, which can run code and is never loaded. Save the graph as "
+            "tables, GraphML or .npz, or load it yourself and pass it to `nas.run_search`."
+        )
+    return path
 
 
 def unpacked_name(path: Path) -> Path:
@@ -52,11 +69,33 @@ def open_unpacked(path: Path) -> Iterator[IO[bytes]]:
         ) from None
 
 
-def read_unpacked(path: Path, limit: int) -> bytearray:
-    check_limit(path, path.stat().st_size, limit, "bytes")
-    content = bytearray()
+def check_size(path: Path, max_bytes: int, max_lines: int | None = None) -> None:
+    """Apply the limits to what a file unpacks to, as it streams by and before any of it is kept."""
+    packed = path.stat().st_size
+    check_limit(path, packed, max_bytes, "bytes")
+    if unpacked_name(path) == path:
+        return
+    size = lines = 0
     with open_unpacked(path) as stream:
-        while chunk := stream.read(2**24):
-            content += chunk
-            check_limit(path, len(content), limit, "bytes")
-    return content
+        while chunk := stream.read(2**20):
+            size += len(chunk)
+            check_unpacked(path, packed, size, max_bytes)
+            if max_lines is not None:
+                lines += chunk.count(b"\n")
+                check_limit(path, lines, max_lines, "lines")
+
+
+def check_unpacked(path: Path, packed: int, size: int, max_bytes: int) -> None:
+    """Refuse a file of `packed` bytes that unpacks to `size` bytes or more, if that is too many."""
+    check_limit(path, size, max_bytes, "bytes")
+    if size > max(LARGE_BYTES, MAX_PACKING_RATIO * packed):
+        raise InputError(
+            f"{path} unpacks to more than the limit of {MAX_PACKING_RATIO} times its own size. "
+            "If it really holds so much, unpack it and give the result."
+        )
+
+
+def read_unpacked(path: Path) -> bytes:
+    """A file's content, once `check_size` has passed it."""
+    with open_unpacked(path) as stream:
+        return stream.read()

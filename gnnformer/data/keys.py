@@ -1,19 +1,19 @@
-"""Which column holds the node ids, and which two hold the edges' ends."""
+"""Which two columns hold the edges' ends, and what they name: a column of ids, or row numbers."""
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from gnnformer.data.ids import as_integers, distinct_share, named_ids, overlap, rewritten, shifted
 from gnnformer.data.source import GraphSource
-from gnnformer.data.table import Column, Table, as_text, listed, plain_name, positions, sample
+from gnnformer.data.table import Column, Table, as_text, listed, plain_name, sample, share
 from gnnformer.errors import InputError
 
 # Without letter case or punctuation, so these cover Gephi's, Neo4j's and Neptune's too.
-ID_NAMES = ("id", "nodeid", "node", "vertexid", "vertex")
 END_NAMES = (
     ("source", "target"),
     ("sourceid", "targetid"),
@@ -30,133 +30,252 @@ END_NAMES = (
 )
 _NOT_ENDS = {"id", "edgeid", "weight", "count", "time", "timestamp", "rating", "type", "label"}
 _NOT_ENDS |= {"index", "column1", "unnamed0"}  # row numbers that pandas wrote
-
-# How an id gets rewritten on its way through a spreadsheet or a data frame.
-_REWRITES: dict[str, Callable[[Column], Column]] = {
-    "letter case": pc.utf8_lower,
-    "a decimal part, as in 7.0 and 7": lambda ids: pc.replace_substring_regex(ids, r"[.,]0+$", ""),
-    "leading zeros, as in 007 and 7": lambda ids: pc.utf8_ltrim(ids, "0"),
-    "a prefix, as in n7 and 7": lambda ids: pc.replace_substring_regex(ids, r"^\D+(\d)", r"\1"),
-}
+_ROWS = {"row-from-0": 0, "row-from-1": 1}  # what --id takes beside a column
+_FITS = 0.5  # the share of ends that are ids, below which those are not the ids at all
+_NEARLY_ALL = 0.9
 
 
-def find_keys(
-    nodes: Table, edges: Table, source: GraphSource, stored: dict[str, Any], weight: str | None
-) -> tuple[str, str, str]:
-    """Name the id column and the two end columns: by option, by name, or by their contents."""
+@dataclasses.dataclass(frozen=True)
+class Key:
+    """What the edges' ends name: the ids in a `column`, or the rows, counted from `first_row`.
 
-    def given(table: Table, role: str) -> str | None:
-        if wanted := getattr(source, role):
-            return table.find(wanted, "--" + role.replace("_", "-"))
-        return stored.get(role) if stored.get(role) in table.columns else None
+    A key is `chosen` if the user or a stored run named it, and it then has no rivals.
+    """
 
-    id_column = given(nodes, "id")
-    ends = [end for role in ("edge_from", "edge_to") if (end := given(edges, role))]
-    if len(ends) == 2 and ends[0] == ends[1]:
-        raise InputError(f"--edge-from and --edge-to both name {ends[0]!r}. Name two columns.")
-    pool = _end_candidates(edges, ends, weight)
-    samples = {name: as_text(sample(edges.columns[name], 2000)) for name in pool}
+    column: str | None = None
+    first_row: int | None = None
+    chosen: bool = False
 
-    def holders(column: str) -> list[str]:
-        """The edge columns that mostly hold values of a node column."""
-        return [name for name in pool if _overlap(samples[name], nodes.text(column)) >= 0.5]
+    def cells(self, nodes: Table) -> Column:
+        """What the ends call each node."""
+        if self.column is not None:
+            return nodes.text(self.column)
+        return pa.chunked_array([np.arange(len(nodes)) + (self.first_row or 0)]).cast(pa.string())
 
-    if id_column is None:
-        label = source.label and nodes.lookup(source.label)
-        unique = [n for n in nodes.columns if n != label and _mostly_distinct(nodes.columns[n])]
-        named = [n for usual in ID_NAMES for n in nodes.columns if plain_name(n) == usual]
-        fitting = [name for name in named if len(holders(name)) >= 2]
-        fitting = fitting or [name for name in unique if len(holders(name)) >= 2]
-        if any(not nodes.text(name).equals(nodes.text(fitting[0])) for name in fitting[1:]):
+    def __str__(self) -> str:
+        if self.column is not None:
+            return f"the ids in column {self.column!r}"
+        return f"the row numbers from {self.first_row}"
+
+
+@dataclasses.dataclass(frozen=True)
+class EdgeTable:
+    """A table of edges, with a sample of each column that may hold their ends."""
+
+    table: Table
+    weight: str | None
+    given: list[str]
+    samples: dict[str, Column]
+
+    @classmethod
+    def of(cls, table: Table, source: GraphSource, stored: dict[str, Any]) -> "EdgeTable":
+        weight = source.weight or stored.get("weight")
+        weight = table.find(weight, "--weight") if weight else None
+        given = []
+        for role in ("edge_from", "edge_to"):
+            if wanted := getattr(source, role):
+                given.append(table.find(wanted, "--" + role.replace("_", "-")))
+            elif stored.get(role) in table.columns:
+                given.append(stored[role])
+        if len(given) == 2 and given[0] == given[1]:
+            raise InputError(f"--edge-from and --edge-to both name {given[0]!r}. Name two columns.")
+        _require_edge_list(table)
+        pool = _end_candidates(table, given, weight)
+        samples = {name: as_text(sample(table.columns[name], 2000)) for name in pool}
+        return cls(table, weight, given, samples)
+
+    def holders(self, ids: Column) -> list[str]:
+        """The columns that mostly hold some of `ids`."""
+        return [name for name, cells in self.samples.items() if overlap(cells, ids) >= _FITS]
+
+    def ends(self, nodes: Table, key: Key) -> list[str]:
+        """The two columns of ends."""
+        pool = list(self.samples)
+        if len(pool) > 2:
+            pool = list(dict.fromkeys([*self.given, *self.holders(key.cells(nodes))]))
+        if len(pool) > 2:
             raise InputError(
-                f"{nodes.where}: the edges fit the ids in each of the columns {listed(fitting)}. "
-                "Name the right one with --id."
+                f"{self.table.where}: the columns {listed(pool)} all hold node ids. "
+                "Name the edges' ends with --edge-from and --edge-to."
             )
-        id_column = [*fitting, *named, *unique, *nodes.columns][0]
-        if not fitting and not named:
+        if len(pool) < 2:
+            suspect = next((c for name, c in self.samples.items() if name not in pool), None)
             raise InputError(
-                f"{nodes.where}: no column holds the ends of the edges in {edges.where}, "
-                f"so is there an id column? The likeliest is {id_column!r}. "
-                + mismatch(nodes.text(id_column), samples[pool[0]])
+                f"{self.table.where}: no two columns hold {key} of {nodes.where}. "
+                + (mismatch(suspect, key.cells(nodes)) if suspect else "An edge needs two ends.")
             )
-    if len(pool) > 2:
-        pool = list(dict.fromkeys([*ends, *holders(id_column)]))
-    if len(pool) > 2:
-        raise InputError(
-            f"{edges.where}: the columns {listed(pool)} all hold node ids. "
-            "Name the edges' ends with --edge-from and --edge-to."
-        )
-    if len(pool) < 2:
-        suspect = next((cells for name, cells in samples.items() if name not in pool), None)
-        raise InputError(
-            f"{edges.where}: no two columns hold the ids in column {id_column!r} of {nodes.where}. "
-            + (mismatch(nodes.text(id_column), suspect) if suspect else "An edge needs two ends.")
-        )
-    return id_column, pool[0], pool[1]
+        return pool
+
+    def distinct(self, ends: list[str]) -> Column:
+        """Every value in the columns `ends`, once."""
+        chunks = [self.table.text(end).unique() for end in ends]
+        return as_integers(pa.chunked_array([pa.chunked_array(chunks).unique()])).drop_null()
 
 
-def _end_candidates(edges: Table, given: list[str], weight: str | None) -> list[str]:
+def _named_ends(table: Table) -> list[str]:
+    by_name = {plain_name(name): name for name in table.columns}
+    return [by_name[end] for pair in END_NAMES if set(pair) <= by_name.keys() for end in pair]
+
+
+def _end_candidates(table: Table, given: list[str], weight: str | None) -> list[str]:
     if len(given) == 2:
         return given
-    by_name = {plain_name(name): name for name in edges.columns}
-    pairs = [[by_name[end] for end in pair] for pair in END_NAMES if set(pair) <= by_name.keys()]
-    named = list(dict.fromkeys([*given, *(name for pair in pairs for name in pair)]))
-    others = [name for name in edges.columns if name != weight]
+    if named := _named_ends(table):
+        return list(dict.fromkeys([*given, *named]))
+    others = [name for name in table.columns if name != weight]
     likely = [name for name in others if plain_name(name) not in _NOT_ENDS or name in given]
-    return named if pairs else likely if len(likely) >= 2 else others
+    return likely if len(likely) >= 2 else others
 
 
-def _mostly_distinct(cells: Column) -> bool:
-    if pa.types.is_list(cells.type) or cells.null_count > len(cells) / 2:
-        return False
-    some = sample(cells)
-    return len(some.unique()) >= 0.5 * len(some)
+def _require_edge_list(table: Table) -> None:
+    """Refuse numbers in the shape of an adjacency matrix, or of PyG's `edge_index`."""
+    rows, width = len(table), len(table.columns)
+    square = abs(rows - width) <= 1
+    if width < 5 or not (square or rows + table.headed <= 2 < width / 5) or _named_ends(table):
+        return
+    some = [as_text(sample(cells)) for cells in list(table.columns.values())[1:20]]
+    if all(share(cells, r"(?i)^([-+\d.,e]+|true|false)$") == 1 for cells in some if len(cells)):
+        shape = "an adjacency matrix" if square else "an edge in each column"
+        cure = "np.argwhere(matrix)" if square else "edge_index.T"
+        raise InputError(
+            f"{table.where} has {rows:,} rows and {width:,} columns of numbers, so it holds "
+            f"{shape}. Give a row for each edge, with its two ends, as `{cure}` has."
+        )
 
 
-def _overlap(ends: Column, ids: Column) -> float:
-    """The share of `ends` that are among `ids`. Only the few ends are hashed."""
-    found = ids.filter(pc.is_in(ids, ends.unique())).unique()
-    return pc.mean(pc.is_in(ends, found)).as_py() or 0.0
+def find_key(
+    nodes: Table, edges: list[EdgeTable], source: GraphSource, stored: dict[str, Any]
+) -> Key:
+    """Find what the ends name: by option, as a run did, or by what fits them."""
+    if source.id in _ROWS and source.id not in nodes.columns:
+        return Key(first_row=_ROWS[source.id], chosen=True)
+    if source.id:
+        return Key(nodes.find(source.id, "--id"), chosen=True)
+
+    def fits(key: Key) -> bool:
+        return any(len(part.holders(key.cells(nodes))) >= 2 for part in edges)
+
+    if stored.get("first_row") is not None:
+        if fits(known := Key(first_row=stored["first_row"], chosen=True)):
+            return known
+    elif stored.get("id") in nodes.columns:
+        return Key(stored["id"], chosen=True)
+
+    named = named_ids(nodes)
+    if found := [name for name in named if fits(Key(name))]:
+        return _only(nodes, found)
+    distinct = _varied(nodes, source, _NEARLY_ALL)
+    if found := [name for name in distinct if fits(Key(name))]:
+        return _only(nodes, found)
+    # Ages or counts hold many small numbers too, but unlike repeated ids they do not hold them all.
+    varied = _varied(nodes, source, 0.5)
+    found = [name for name in varied if fits(Key(name))]
+    if whole := [name for name in found if _holds_all(nodes.text(name), edges)]:
+        return _only(nodes, whole)
+
+    rows, first = list(_fitting_rows(nodes, edges)), edges[0]
+    for name in dict.fromkeys([*named, *distinct[:1]]):
+        # Ids such as n0, n1, ... say what the row numbers say.
+        numbers = pc.replace_substring_regex(nodes.text(name), r"^\D+", "")
+        for key in (key for key in rows if numbers.equals(key.cells(nodes))):
+            return key
+        _require_unrelated(nodes, name, first, rows)
+    if len(rows) > 1:
+        raise InputError(
+            f"{first.table.where}: the ends are row numbers of {nodes.where}, and may count from 0 "
+            "or from 1. Say which, with --id row-from-0 or --id row-from-1."
+        )
+    if rows or found or named:
+        return rows[0] if rows else _only(nodes, found or named[:1])
+    likeliest = nodes.text([*distinct, *varied, *nodes.columns][0])
+    raise InputError(
+        f"{nodes.where}: neither a column nor the row numbers fit the ends of the edges in "
+        f"{first.table.where}, so is there an id column? "
+        + mismatch(next(iter(first.samples.values())), likeliest)
+    )
 
 
-def locator(ids: Column) -> Callable[[Column], NDArray[np.int32]]:
-    """Make the function that finds each of many ends' position among distinct `ids`, or -1."""
-    numbers = _plain_integers(ids)
-    table = None
-    # Most large graphs number their nodes, and an array is ten times quicker than a hash table.
-    if numbers is not None and numbers.max() < 20 * len(numbers):
-        table = np.full(numbers.max() + 2, -1, np.int32)
-        table[numbers] = np.arange(len(numbers))
-
-    def locate(ends: Column) -> NDArray[np.int32]:
-        if table is not None and (wanted := _plain_integers(ends)) is not None:
-            return table.take(wanted, mode="clip")
-        return positions(ends, ids.combine_chunks())
-
-    return locate
+def _require_unrelated(nodes: Table, name: str, edges: EdgeTable, rows: list[Key]) -> None:
+    """Stop at ends that are a column's ids, respelled or shifted, and not take them for `rows`."""
+    ids, ends = nodes.text(name), edges.distinct(list(edges.samples))
+    causes = (rewritten(cells, ids) for cells in edges.samples.values())
+    if cause := next(filter(None, causes), None) or shifted(ends, ids):
+        other = f" If they are row numbers, add --id row-from-{rows[0].first_row}." if rows else ""
+        raise InputError(
+            f"{edges.table.where}: the ends do not match the ids in column {name!r} of "
+            f"{nodes.where}. {cause}{other}"
+        )
 
 
-def _plain_integers(cells: Column) -> NDArray[np.int32] | None:
-    """The cells as integers, if that loses nothing: 7 is one, but 007 and +7 are not."""
-    if cells.null_count or not pc.all(pc.ascii_is_decimal(cells)).as_py():
-        return None
-    lengths = pc.binary_length(cells)
-    if (longest := pc.max(lengths).as_py()) > 9:
-        return None
-    numbers = cells.cast(pa.int32()).to_numpy()
-    # Any leading zero makes the text longer than the numbers' digits.
-    digits = len(numbers) + sum(np.count_nonzero(numbers >= 10**k) for k in range(1, longest))
-    return numbers if digits == pc.sum(lengths).as_py() else None
+def _varied(nodes: Table, source: GraphSource, least: float) -> list[str]:
+    """The columns, other than the label, in which at least this share of the cells differ."""
+    label = source.label and nodes.lookup(source.label)
+    return [
+        n for n, cells in nodes.columns.items() if n != label and distinct_share(cells) >= least
+    ]
 
 
-def mismatch(ids: Column, ends: Column) -> str:
+def _only(nodes: Table, names: list[str]) -> Key:
+    if any(not nodes.text(name).equals(nodes.text(names[0])) for name in names[1:]):
+        raise InputError(
+            f"{nodes.where}: the edges fit the ids in each of the columns {listed(names)}. "
+            "Name the right one with --id."
+        )
+    return Key(names[0])
+
+
+def _holds_all(ids: Column, edges: list[EdgeTable]) -> bool:
+    return all(sum(overlap(cells, ids) == 1 for cells in e.samples.values()) >= 2 for e in edges)
+
+
+def _fitting_rows(nodes: Table, edges: list[EdgeTable]) -> Iterator[Key]:
+    """The ways to count rows that hold every end."""
+    for first_row in _ROWS.values():
+        key = Key(first_row=first_row)
+        ids = key.cells(nodes)
+        if _holds_all(ids, edges):
+            chunks = [chunk for e in edges for chunk in e.distinct(e.ends(nodes, key)).chunks]
+            if _are_rows(pa.chunked_array(chunks), ids):
+                yield key
+
+
+def _are_rows(ends: Column, rows: Column) -> bool:
+    """Whether the ends are all row numbers, and reach too far down for an accident."""
+    found = pc.index_in(ends, rows.combine_chunks())
+    return not found.null_count and len(found) > 0 and pc.max(found).as_py() >= 0.75 * len(rows) - 1
+
+
+def require_best_fit(
+    nodes: Table, key: Key, edges: EdgeTable, ends: list[str], source: GraphSource
+) -> None:
+    """Where some ends are no ids, stop if they are shifted by one or fit something else better."""
+    distinct, ids = edges.distinct(ends), key.cells(nodes)
+    problem = f"{edges.table.where}: some ends are not among {key} of {nodes.where}."
+    if cause := shifted(distinct, ids):
+        raise InputError(f"{problem} {cause}")
+    if key.chosen or key.column is None:
+        return
+    lost = distinct.filter(pc.invert(pc.is_in(distinct, as_integers(ids).combine_chunks())))
+    fit = 1 - len(lost) / max(1, len(distinct))
+    rivals = {
+        name: Key(name)
+        for name in _varied(nodes, source, _NEARLY_ALL)
+        if overlap(sample(lost), cells := nodes.text(name)) and overlap(distinct, cells) > fit
+    }
+    for option, first_row in _ROWS.items():
+        if len(lost) and _are_rows(distinct, Key(first_row=first_row).cells(nodes)):
+            rivals[option] = Key(first_row=first_row)
+    for option, rival in rivals.items():
+        raise InputError(
+            f"{problem} They fit {rival} better. "
+            f"Say which they are, with --id {option!r} or --id {key.column!r}."
+        )
+
+
+def mismatch(ends: Column, ids: Column) -> str:
     """Say why edge ends might not match the node ids, and what to do."""
-    ends = sample(ends)
-    before = _overlap(ends, ids)
-    for cause, rewrite in _REWRITES.items():
-        if _overlap(rewrite(ends), rewrite(ids)) > max(0.5, before + 0.2):
-            return f"The two files' ids differ in {cause}. Write them alike: ids are exact text."
-    return (
-        f"The ids there look like {listed(ids[:3].to_pylist())}. The node table may be incomplete, "
-        "or the wrong columns were taken: see --id, --edge-from and --edge-to."
+    return rewritten(ends, ids) or (
+        f"The ends look like {listed(ends[:3].to_pylist())}, and the ids like "
+        f"{listed(ids[:3].to_pylist())}. The node table may be incomplete, or the wrong columns "
+        "were taken: see --id, --edge-from and --edge-to."
     )

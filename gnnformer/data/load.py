@@ -9,6 +9,7 @@ from typing import Any
 from gnnformer.data.arrays import graph_from_arrays
 from gnnformer.data.benchmarks import load_benchmark
 from gnnformer.data.catalog import NAMES, SYNTHETIC, canonical
+from gnnformer.data.files import existing_file
 from gnnformer.data.npz import read_npz
 from gnnformer.data.pyg import arrays_from_data
 from gnnformer.data.source import GraphSource
@@ -20,7 +21,7 @@ from gnnformer.graph import Graph
 _SYNTHETIC_OPTIONS = {"homophily", "num_nodes"}
 _TABLE_OPTIONS = {"edge_from", "edge_to", "charset", "separator"}
 _COLUMN_OPTIONS = {"label", "id", "ignore", "keep", "unlabelled", "split_column", "weight"}
-_COLUMN_OPTIONS |= {"decimal", "date_order", "type"}
+_COLUMN_OPTIONS |= {"decimal", "date_order", "type", "labelled"}
 
 
 def load_graph(
@@ -49,7 +50,10 @@ def load_graph(
         graph = GraphSource(dataset=os.fspath(graph))
     if isinstance(graph, GraphSource):
         source = graph if label is None else graph.model_copy(update={"label": label})
-        return _load_source(source, encoding)
+        try:
+            return _load_source(source, encoding)
+        except MemoryError:
+            raise InputError("The graph does not fit in memory. Use a part of it.") from None
     if _is_instance(graph, "torch_geometric.data.data", "BaseData"):
         return graph_from_arrays("graph", arrays_from_data(graph, label), encoding)
     if _is_instance(graph, "networkx", "Graph"):
@@ -69,14 +73,14 @@ def _is_instance(value: object, module: str, name: str) -> bool:
 
 def _load_source(source: GraphSource, encoding: dict[str, Any] | None) -> Graph:
     if source.dataset is None:
-        if source.nodes is None or source.edges is None:
+        if not source.nodes or not source.edges:
             raise InputError(
                 "Name a graph: --dataset NAME or FILE, or --nodes FILE --edges FILE --label COLUMN."
             )
         from gnnformer.data.tables import graph_from_tables
 
         _check_options(source, "tables", _COLUMN_OPTIONS | _TABLE_OPTIONS | {"nodes", "edges"})
-        return graph_from_tables(_file(source.nodes), _file(source.edges), source, encoding)
+        return graph_from_tables(source, encoding)
 
     name = canonical(source.dataset)
     if name == SYNTHETIC:
@@ -90,14 +94,14 @@ def _load_source(source: GraphSource, encoding: dict[str, Any] | None) -> Graph:
     path = Path(source.dataset)
     if not path.suffix and not path.exists():
         raise unknown("data set", path.name, NAMES)
-    path = _file(path)
+    path = existing_file(path)
     if path.suffix.lower() == ".npz":
         _check_options(source, "an .npz file", set())
         graph = graph_from_arrays(str(path), read_npz(path), encoding)
         return dataclasses.replace(graph, name=path.stem)
     from gnnformer.data.networks import graph_from_file
 
-    _check_options(source, "a graph file", _COLUMN_OPTIONS)
+    _check_options(source, "a graph file", _COLUMN_OPTIONS | {"charset"})
     return graph_from_file(path, source, encoding)
 
 
@@ -105,16 +109,3 @@ def _check_options(source: GraphSource, kind: str, usable: set[str]) -> None:
     """Refuse an option that would silently do nothing."""
     for name in source.model_dump(exclude_defaults=True, exclude={"dataset", "data_dir", *usable}):
         raise InputError(f"--{name.replace('_', '-')} does not apply to {kind}. Leave it out.")
-
-
-def _file(path: Path) -> Path:
-    path = path.expanduser()
-    if not path.is_file():
-        fault = "is not a regular file" if path.exists() else "does not exist"
-        raise InputError(f"{path} {fault}. Check the path.")
-    if path.suffix.lower() in {".pkl", ".pickle", ".gpickle", ".pt", ".pth", ".joblib"}:
-        raise InputError(
-            f"{path} is a pickle, which can run code and is never loaded. Save the graph as "
-            "tables, GraphML or .npz, or load it yourself and pass it to `nas.run_search`."
-        )
-    return path

@@ -20,7 +20,7 @@ from gnnformer.graph import Graph, undirected
 
 
 def graph_from_file(path: Path, source: GraphSource, encoding: dict[str, Any] | None) -> Graph:
-    return graph_from_networkx(read_markup(path), source, encoding, path)
+    return graph_from_networkx(read_markup(path, source.charset), source, encoding, path)
 
 
 def graph_from_networkx(
@@ -56,6 +56,8 @@ def graph_from_networkx(
     weights = read_weights(edges, weight, source, notes) if weight else None
     if unused := [name for name in edges.columns if name not in (weight, "id")]:
         notes.append(f"Unused edge attribute(s): {listed(unused)}.")
+    if changing := network.graph.get("changing_attributes"):
+        notes.append(f"Took the latest value of {listed(sorted(changing))}, which change in time.")
     adjacency = undirected(ends[:, 0], ends[:, 1], len(ids), weights)
     return attributed_graph(
         unpacked_name(path).stem if path else str(network.name or "graph"),
@@ -65,7 +67,7 @@ def graph_from_networkx(
         source,
         encoding,
         roles={"id": id_column, "weight": weight},
-        unused=dict.fromkeys(_drawing(nodes), "drawing"),
+        unused=dict.fromkeys(_drawing(network, nodes), "drawing"),
         notes=notes,
     )
 
@@ -78,9 +80,14 @@ def _naming_column(network: Any, nodes: Table, source: GraphSource) -> str | Non
     return name if len(nodes.text(name).drop_null().unique()) == len(nodes) else None
 
 
-def _drawing(nodes: Table) -> list[str]:
+def _drawing(network: Any, nodes: Table) -> list[str]:
     """What a drawing program added. Its colours often show the very class to be predicted."""
-    names = ["viz", "graphics", "LabelGraphics"]
+    names = [
+        "viz",
+        "graphics",
+        "LabelGraphics",
+        *sorted(network.graph.get("drawing_attributes", ())),
+    ]
     if {"r", "g", "b", "size"} <= nodes.columns.keys():  # Gephi's GraphML
         names += ["r", "g", "b", "x", "y", "z", "size"]
     if "pos" in nodes.columns and share(nodes.text("pos"), "^-?0x"):  # graph-tool's

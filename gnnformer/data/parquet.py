@@ -1,34 +1,68 @@
-"""Parquet tables."""
+"""Parquet tables: a file, or a folder of parts as Spark, Dask and DuckDB write them."""
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.dataset
 import pyarrow.parquet as pq
 
 from gnnformer.data.limits import MAX_BYTES, MAX_COLUMNS, check_limit
-from gnnformer.data.table import Column, Table, distinct_names, is_numeric, tidy
+from gnnformer.data.table import Column, Table, distinct_names, is_numeric, tidy, values
 from gnnformer.errors import InputError
+
+_SPARK_VECTOR = ["type", "size", "indices", "values"]
 
 
 def read_parquet(path: Path, max_rows: int) -> Table:
+    """Read a file, or every part in a folder. A subfolder named `key=value` adds a column."""
+    if (path / "_delta_log").exists():
+        raise InputError(
+            f"{path} is a Delta table, whose parts include deleted rows. Export it as Parquet."
+        )
     try:
-        with pq.ParquetFile(path) as file:
-            about = file.metadata
-            groups = map(about.row_group, range(about.num_row_groups))
-            check_limit(path, about.num_rows, max_rows, "rows")
-            check_limit(path, about.num_columns, MAX_COLUMNS, "columns")
-            check_limit(path, sum(group.total_byte_size for group in groups), MAX_BYTES, "bytes")
-            table = file.read()
+        table = _read_folder(path, max_rows) if path.is_dir() else _read_file(path, max_rows)
         columns = dict(
             zip(distinct_names(table.column_names), map(_plain, table.columns), strict=True)
         )
+    except MemoryError:
+        raise
     except (pa.ArrowException, OSError) as error:
+        if path.is_dir():
+            raise InputError(
+                f"{path} is a folder, but not of Parquet parts of one table ({error}). "
+                f"Name other files themselves, as in {path / '*.csv'}."
+            ) from None
         raise InputError(
             f"{path} is cut short or damaged ({error}). Copy or save it again."
         ) from None
     return Table(where=str(path), columns=columns, places=np.arange(len(table)) + 1, unit="row")
+
+
+def _read_file(path: Path, max_rows: int) -> pa.Table:
+    with pq.ParquetFile(path) as file:  # unlike a dataset, it allows repeated column names
+        _check_limits(path, [file.metadata], max_rows)
+        return file.read()
+
+
+def _read_folder(path: Path, max_rows: int) -> pa.Table:
+    dataset = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
+    if not (parts := list(dataset.get_fragments())):
+        raise InputError(f"{path} is a folder with no Parquet parts in it. Check the path.")
+    _check_limits(path, [part.metadata for part in parts], max_rows)
+    # By itself Arrow would keep only the first part's columns.
+    schemas = [dataset.schema, *(part.physical_schema for part in parts)]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    return dataset.replace_schema(schema).to_table()
+
+
+def _check_limits(path: Path, parts: list[pq.FileMetaData], max_rows: int) -> None:
+    groups = (part.row_group(i) for part in parts for i in range(part.num_row_groups))
+    check_limit(path, sum(part.num_rows for part in parts), max_rows, "rows")
+    check_limit(path, max(part.num_columns for part in parts), MAX_COLUMNS, "columns")
+    check_limit(path, sum(group.total_byte_size for group in groups), MAX_BYTES, "bytes")
 
 
 def _plain(cells: Column) -> Column:
@@ -39,8 +73,19 @@ def _plain(cells: Column) -> Column:
         return cells
     if isinstance(cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
         return cells.cast(pa.list_(cells.type.value_type))
+    if pa.types.is_struct(cells.type) and cells.type.names == _SPARK_VECTOR:
+        return pa.chunked_array([[*map(_dense, values(cells))]], pa.list_(pa.float64()))
     try:
         return tidy(cells.cast(pa.string()))
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # structs, maps and raw bytes
-        texts = [None if v is None else json.dumps(v, default=repr) for v in cells.to_pylist()]
+        texts = [None if v is None else json.dumps(v, default=repr) for v in values(cells)]
         return pa.chunked_array([texts], pa.string())
+
+
+def _dense(vector: dict[str, Any] | None) -> Any:
+    """The numbers in one of Spark's vectors. A sparse one has `indices`."""
+    if vector is None or vector["indices"] is None:
+        return vector and vector["values"]
+    numbers = np.zeros(vector["size"])
+    numbers[vector["indices"]] = vector["values"]
+    return numbers

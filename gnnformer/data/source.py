@@ -1,17 +1,20 @@
 """Where a graph comes from. Each field is also a command-line option."""
 
+import os
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from gnnformer.data.catalog import is_named
 from gnnformer.data.limits import MAX_NODES
 from gnnformer.record import Record
 
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
 
 class GraphSource(Record):
-    """A data set's name, a graph file, or a node and an edge table, and how to read it.
+    """A data set's name, a graph file, or node and edge tables, and how to read it.
 
     A column is given by name or by position, counting from 1, or from -1 for the last.
     """
@@ -25,11 +28,13 @@ class GraphSource(Record):
         default=None,
         description="Where named data sets are. Default: NAS_DATA_DIR, else your cache.",
     )
-    nodes: Path | None = Field(
-        default=None, title="FILE", description="A table with a row per node."
+    nodes: tuple[Path, ...] = Field(
+        default=(),
+        title="FILE...",
+        description="Tables with a row per node. Several are joined on the id.",
     )
-    edges: Path | None = Field(
-        default=None, title="FILE", description="A table with a row per edge."
+    edges: tuple[Path, ...] = Field(
+        default=(), title="FILE...", description="Tables with a row per edge. Several add up."
     )
     label: str | None = Field(
         default=None,
@@ -54,6 +59,11 @@ class GraphSource(Record):
     )
     unlabelled: tuple[str, ...] = Field(
         default=(), title="VALUE", description="Treat this label as empty. Repeatable."
+    )
+    labelled: tuple[str, ...] = Field(
+        default=(),
+        title="VALUE",
+        description="Treat this label as a class, though it looks like none. Repeatable.",
     )
     split_column: tuple[str, ...] = Field(
         default=(), description="A column of train, val and test. Repeat it for several splits."
@@ -92,17 +102,42 @@ class GraphSource(Record):
         default=None, ge=50, le=MAX_NODES, title="N", description="The synthetic graph's size."
     )
 
+    @field_validator("nodes", "edges", mode="before")
+    @classmethod
+    def _several(cls, files: Any) -> Any:
+        if files is None:
+            return ()
+        return (files,) if isinstance(files, str | os.PathLike) else files
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, separator: str | None) -> str | None:
+        if separator is None:
+            return None
+        character = _SEPARATOR_NAMES.get(separator.lower(), separator)
+        if len(character) != 1 or not character.isascii() or character in '"\r\n\0':
+            raise ValueError(
+                f"--separator cannot be {separator!r}. Give one ASCII character, such as ';', "
+                "or tab or space"
+            )
+        return character
+
     @property
     def given(self) -> bool:
         """Whether any graph is named."""
-        return any(value is not None for value in (self.dataset, self.nodes, self.edges))
+        return self.dataset is not None or bool(self.nodes or self.edges)
 
     def resolved(self) -> "GraphSource":
         """The same source with absolute paths, to be stored and read again from anywhere."""
-        paths = {"data_dir": self.data_dir, "nodes": self.nodes, "edges": self.edges}
-        update: dict[str, Path | str] = {
-            key: path.expanduser().absolute() for key, path in paths.items() if path is not None
+        update: dict[str, Any] = {
+            "nodes": tuple(map(_absolute, self.nodes)),
+            "edges": tuple(map(_absolute, self.edges)),
+            "data_dir": self.data_dir and _absolute(self.data_dir),
         }
         if self.dataset is not None and not is_named(self.dataset):
-            update["dataset"] = str(Path(self.dataset).expanduser().absolute())
-        return self.model_copy(update=update)
+            update["dataset"] = str(_absolute(Path(self.dataset)))
+        return self.model_copy(update={key: value for key, value in update.items() if value})
+
+
+def _absolute(path: Path) -> Path:
+    return path.expanduser().absolute()

@@ -14,6 +14,15 @@ from gnnformer.errors import InputError, unknown
 
 Column: TypeAlias = Any  # a pyarrow.ChunkedArray
 
+# How programs write a whole number that is held as a float: 7.0 or 7.3e+01. Not 7.000, which may
+# be seven thousand.
+WHOLE_DECIMAL = r"^-?(0\.0+|[1-9]\d*\.(00?|0{4,})|\d(\.\d+)?[eE]\+\d+)$"
+# What Neo4j and Neptune add to a column's name: its type, or its ids' group as in :ID(Person).
+_TYPE_SUFFIX = re.compile(
+    r"(?<=\w):(string|int|long|short|float|double|bool|boolean|date|datetime)(\[\])?$"
+    r"|(?:(?<=:id)|(?<=:start_id)|(?<=:end_id))\(.*\)$"
+)
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Table:
@@ -24,6 +33,8 @@ class Table:
         places: What each row is called in the file, as a `unit`: line 7, or node 'a'.
         headed: Whether the columns have names of their own, not just their positions.
         separator: Between the cells, if the table was text.
+        parts: The tables that this one was combined from, each with its row for every row here,
+            or -1. They keep their columns' names only.
     """
 
     where: str
@@ -32,6 +43,7 @@ class Table:
     unit: str = "line"
     headed: bool = True
     separator: str | None = None
+    parts: tuple[tuple["Table", NDArray[Any]], ...] = ()
 
     def __len__(self) -> int:
         return len(self.places)
@@ -47,11 +59,30 @@ class Table:
             return self
         mask = pa.array(keep)
         columns = {name: cells.filter(mask) for name, cells in self.columns.items()}
-        return dataclasses.replace(self, columns=columns, places=self.places[keep])
+        parts = tuple((part, rows[keep]) for part, rows in self.parts)
+        return dataclasses.replace(self, columns=columns, places=self.places[keep], parts=parts)
+
+    def renamed(self, names: Iterable[str]) -> Self:
+        """The same columns, in order, under other names."""
+        return dataclasses.replace(
+            self, columns=dict(zip(names, self.columns.values(), strict=True))
+        )
 
     def at(self, row: int, name: str) -> str:
-        """Point at a cell."""
-        return f"{self.where}, {self.unit} {self.places.item(row)!r}, column {name!r}"
+        """Point at a cell, file first."""
+        table, row = self._origin(row, name)
+        return f"{table.where}, {table.unit} {table.places.item(row)!r}, column {name!r}"
+
+    def place(self, row: int, name: str) -> str:
+        """Point at a cell's row, as in 'line 7 of nodes.csv'."""
+        table, row = self._origin(row, name)
+        return f"{table.unit} {table.places.item(row)!r} of {table.where}"
+
+    def _origin(self, row: int, name: str) -> tuple["Table", int]:
+        for part, rows in self.parts:
+            if rows[row] >= 0 and name in part.columns:
+                return part, rows[row]
+        return self, row
 
     def lookup(self, wanted: str) -> str | None:
         """Find a column by its name, by another spelling of it, or by its position."""
@@ -91,8 +122,7 @@ class Table:
 
 def plain_name(name: str) -> str:
     """A column's name without letter case, punctuation or a type as in 'age:int'."""
-    untyped = re.sub(r"(?<=\w):(string|int|long|float|double|bool|boolean)$", "", name.casefold())
-    return re.sub(r"[\W_]+", "", untyped)
+    return re.sub(r"[\W_]+", "", _TYPE_SUFFIX.sub("", name.casefold()))
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:

@@ -1,86 +1,120 @@
-"""A graph from a node table and an edge table."""
+"""A graph from node tables and edge tables."""
 
-import re
-from collections.abc import Set
+import dataclasses
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gnnformer.data.attributes import attributed_graph
-from gnnformer.data.cells import without_gaps
-from gnnformer.data.delimited import long_cells, read_delimited
 from gnnformer.data.files import unpacked_name
-from gnnformer.data.keys import END_NAMES, ID_NAMES, find_keys, locator, mismatch
-from gnnformer.data.limits import MAX_EDGES, MAX_NODES
+from gnnformer.data.ids import locator, named_ids
+from gnnformer.data.joins import combine, one_row_each
+from gnnformer.data.keys import EdgeTable, Key, find_key, mismatch, require_best_fit
 from gnnformer.data.source import GraphSource
-from gnnformer.data.table import Table, factorize, listed, mask, plain_name, share
+from gnnformer.data.table import Table, listed, plain_name
+from gnnformer.data.table_files import read_tables
 from gnnformer.data.threads import map_threads
 from gnnformer.data.weights import read_weights
 from gnnformer.errors import InputError
 from gnnformer.graph import Graph, undirected
 
-_NUMERAL = r"^[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?$"
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Links:
+    """The edges of one file, as positions of nodes, and the columns that they came from."""
+
+    first: NDArray[np.int32]
+    second: NDArray[np.int32]
+    weights: NDArray[Any] | None
+    roles: dict[str, Any]
 
 
-def graph_from_tables(
-    node_file: Path, edge_file: Path, source: GraphSource, encoding: dict[str, Any] | None
-) -> Graph:
+def graph_from_tables(source: GraphSource, encoding: dict[str, Any] | None) -> Graph:
+    """Read the tables in `source.nodes` and `source.edges`."""
     notes: list[str] = []
-    stored = encoding or {}
-    wanted = {
-        role: getattr(source, role) or stored.get(role)
-        for role in ("id", "edge_from", "edge_to", "weight")
-    }
-    node_names = [wanted["id"], source.label, stored.get("label"), *source.ignore, *source.keep]
-    node_names += [entry["name"] for entry in stored.get("columns", ())]
-    edge_names = [wanted["edge_from"], wanted["edge_to"], wanted["weight"], "weight"]
-    edge_names += [name for pair in END_NAMES for name in pair]
-    edge_notes: list[str] = []
-    with long_cells(), ThreadPoolExecutor(1) as pool:
-        later = pool.submit(_read, edge_file, source, _plain(edge_names), MAX_EDGES, edge_notes)
-        nodes = _read(node_file, source, _plain([*node_names, *ID_NAMES]), MAX_NODES, notes)
-    edges = later.result()
-    notes += edge_notes
-    del later  # or it would hold the edges' text to the end
-    if not nodes.headed and _starts_with_header(nodes, edges):
-        nodes = nodes.with_header()
-    if not edges.headed and _starts_with_header(edges, nodes):
-        edges = edges.with_header()
-    for table in (nodes, edges):
-        if not len(table):
-            raise InputError(f"{table.where} has a header but no rows. Is the file cut short?")
-
-    weight = wanted["weight"] and edges.find(wanted["weight"], "--weight")
-    id_column, *ends = find_keys(nodes, edges, source, stored, weight)
-    nodes = _without_repeats(nodes, id_column, notes)
-    first, second = _link(nodes, id_column, edges, ends, notes)
-    if _ends_in_total(nodes, id_column, first, second):
-        notes.append(f"Left out the total on {nodes.unit} {nodes.places[-1]} of {node_file.name}.")
+    nodes, key, links = _read_linked(source, encoding or {}, notes)
+    first, second = (_joined([getattr(part, end) for part in links]) for end in ("first", "second"))
+    weights = [part.weights for part in links if part.weights is not None]
+    id_column = key.column or _own_ids(nodes)
+    if id_column and _ends_in_total(nodes, id_column, first, second):
+        notes.append(f"Left out the total on {nodes.place(len(nodes) - 1, id_column)}.")
         nodes = nodes.select(np.arange(len(nodes)) < len(nodes) - 1)
-    linked = (first >= 0) & (second >= 0)
-    weights = read_weights(edges, weight, source, notes)[linked] if weight else None
-    if unused := [name for name in edges.columns if name not in (*ends, weight)]:
-        hint = "" if weight else " --weight COLUMN weights the edges."
-        notes.append(f"Unused edge column(s): {listed(unused)}.{hint}")
-    del edges  # its text is as large as the rest of the graph
+    ids = nodes.text(id_column) if id_column else key.cells(nodes)
+    roles: dict[str, Any] = {"id": id_column, "first_row": key.first_row, **links[0].roles}
+    ignored = [name for name in nodes.columns if name.endswith(":IGNORE")]  # Neo4j's mark
     with ThreadPoolExecutor(1) as pool:
-        adjacency = pool.submit(undirected, first[linked], second[linked], len(nodes), weights)
+        adjacency = pool.submit(
+            undirected, first, second, len(nodes), _joined(weights) if weights else None
+        )
         return attributed_graph(
-            unpacked_name(node_file).stem,
+            unpacked_name(source.nodes[0]).stem,
             nodes,
-            nodes.text(id_column).to_numpy(),
+            ids.to_numpy(),
             adjacency.result,
             source,
             encoding,
-            roles={"id": id_column, "edge_from": ends[0], "edge_to": ends[1], "weight": weight},
-            unused={},
+            roles=roles,
+            unused=dict.fromkeys(ignored, "marked to be ignored"),
             notes=notes,
         )
+
+
+def _read_linked(
+    source: GraphSource, stored: dict[str, Any], notes: list[str]
+) -> tuple[Table, Key, list[_Links]]:
+    """Read the nodes and find the edges' ends. The edges' text, which is large, ends here."""
+    node_tables, edge_tables = read_tables(source, stored, notes)
+    nodes = combine(node_tables, source, stored, notes)
+    edges = [EdgeTable.of(table, source, stored) for table in edge_tables]
+    key = find_key(nodes, edges, source, stored)
+    if key.column is None:
+        notes.append(f"The edges' ends are {key} of {nodes.where}.")
+    else:
+        rows, nodes = len(nodes), one_row_each(nodes, key.column)
+        if len(nodes) < rows:
+            notes.append(f"Merged {rows - len(nodes):,} repeated node row(s).")
+    return nodes, key, [_link(nodes, key, part, source, notes) for part in edges]
+
+
+def _link(
+    nodes: Table, key: Key, edges: EdgeTable, source: GraphSource, notes: list[str]
+) -> _Links:
+    """Find the nodes at each edge's ends, and drop the edges that lack one."""
+    table, ends, ids = edges.table, edges.ends(nodes, key), key.cells(nodes)
+    first, second = map_threads(locator(ids), map(table.text, ends), len(table))
+    weights = read_weights(table, edges.weight, source, notes) if edges.weight else None
+    loose = (first < 0) | (second < 0)
+    if count := np.count_nonzero(loose):
+        require_best_fit(nodes, key, edges, ends, source)
+        row = int(loose.argmax())
+        end = ends[int(first[row] >= 0)]
+        example = f"{table.text(end)[row].as_py() or ''!r} ({table.at(row, end)})"
+        if count > len(table) / 2:
+            raise InputError(
+                f"{count:,} of {len(table):,} edges have an end that is not among {key} of "
+                f"{nodes.where}, as {example}. {mismatch(table.text(end), ids)}"
+            )
+        notes.append(f"Dropped {count:,} edge(s) with an end that is not a node, as {example}.")
+        first, second = first[~loose], second[~loose]
+        weights = None if weights is None else weights[~loose]
+    if unused := [name for name in table.columns if name not in (*ends, edges.weight)]:
+        hint = "" if edges.weight else " --weight COLUMN weights the edges."
+        if (note := f"Unused edge column(s): {listed(unused)}.{hint}") not in notes:
+            notes.append(note)
+    roles = {"edge_from": ends[0], "edge_to": ends[1], "weight": edges.weight}
+    return _Links(first=first, second=second, weights=weights, roles=roles)
+
+
+def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _own_ids(nodes: Table) -> str | None:
+    """The column that names the nodes, although the edges count rows."""
+    whole = (n for n in named_ids(nodes) if len(nodes.text(n).drop_null().unique()) == len(nodes))
+    return next(whole, None)
 
 
 def _ends_in_total(nodes: Table, id_column: str, *ends: NDArray[np.int32]) -> bool:
@@ -88,89 +122,3 @@ def _ends_in_total(nodes: Table, id_column: str, *ends: NDArray[np.int32]) -> bo
     last = len(nodes) - 1
     named = plain_name(nodes.text(id_column)[last].as_py()) in ("total", "totals", "grandtotal")
     return named and not any((end == last).any() for end in ends)
-
-
-def _plain(names: list[str | None]) -> set[str]:
-    """Names that show a row to be the header. A position shows nothing."""
-    return {plain_name(n) for n in names if n and not re.fullmatch(r"-?\d+", n)} - {""}
-
-
-def _read(
-    path: Path, source: GraphSource, names: Set[str], max_rows: int, notes: list[str]
-) -> Table:
-    with path.open("rb") as stream:
-        is_parquet = stream.read(4) == b"PAR1"
-    if is_parquet:
-        from gnnformer.data.parquet import read_parquet
-
-        return read_parquet(path, max_rows)
-    if path.suffix.lower() in {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}:
-        raise InputError(f"{path} is a workbook. Save its sheet as CSV UTF-8.")
-    return read_delimited(path, source.charset, names, max_rows, notes)
-
-
-def _starts_with_header(table: Table, other: Table) -> bool:
-    """Judge a first row that holds no familiar name."""
-    top = table.row(0)
-    counting = [str(i) for i in range(len(top))]
-    if (len(top) > 4 and top == counting) or (len(top) > 2 and top == ["", *counting[:-1]]):
-        return True  # what pandas calls unnamed columns
-    # Above a column of numbers, a word is a name and a number is data.
-    votes = []
-    for cells in list(table.columns.values())[:200]:
-        some = without_gaps(cells[:200])
-        if some[0].is_valid and share(some[1:], _NUMERAL) > 0.9:
-            votes.append(not share(some[:1], _NUMERAL))
-    if votes:
-        return 2 * sum(votes) >= len(votes)
-    # Names stand alone. A row of data shares a value with the rows below or with the other table.
-    below = (pc.equal(cells[1:], cells[0]) for cells in table.columns.values())
-    texts = (cells for cells in other.columns.values() if pa.types.is_string(cells.type))
-    beside = (pc.is_in(cells, pa.array(top)) for cells in texts)
-    return not any(mask(found).any() for group in (below, beside) for found in group)
-
-
-def _without_repeats(nodes: Table, id_column: str, notes: list[str]) -> Table:
-    """Keep one of the rows that repeat a node, if they agree."""
-    codes, distinct = factorize(nodes.text(id_column))
-    if (codes < 0).any():
-        raise InputError(
-            f"{nodes.at(int(codes.argmin()), id_column)}: the id is empty. "
-            "Give the node an id, or delete the row."
-        )
-    if len(distinct) == len(nodes):
-        return nodes
-    first: NDArray[np.int64] = np.unique(codes, return_index=True)[1][codes]
-    repeat = first != np.arange(len(nodes))
-    rows = np.flatnonzero(repeat)
-    for name in nodes.columns:
-        cells = nodes.text(name).fill_null("")
-        if (differs := mask(pc.not_equal(cells.take(rows), cells.take(first[rows])))).any():
-            row = int(rows[differs.argmax()])
-            raise InputError(
-                f"{nodes.at(row, name)}: the id {distinct[codes[row]].as_py()!r} is also on "
-                f"{nodes.unit} {nodes.places[first[row]]}, with {cells[first[row]].as_py()!r} "
-                f"instead of {cells[row].as_py()!r}. Keep one of the rows, or check --id."
-            )
-    notes.append(f"Merged {len(rows):,} repeated node row(s).")
-    return nodes.select(~repeat)
-
-
-def _link(
-    nodes: Table, id_column: str, edges: Table, ends: list[str], notes: list[str]
-) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """Find the nodes at each edge's ends, or -1."""
-    ids = nodes.text(id_column)
-    first, second = map_threads(locator(ids), map(edges.text, ends), len(edges))
-    loose = (first < 0) | (second < 0)
-    if count := int(loose.sum()):
-        row = int(loose.argmax())
-        end = ends[int(first[row] >= 0)]
-        example = f"{edges.text(end)[row].as_py() or ''!r} ({edges.at(row, end)})"
-        if count > len(edges) / 2:
-            raise InputError(
-                f"{count:,} of {len(edges):,} edges have an end that is not in column "
-                f"{id_column!r} of {nodes.where}, as {example}. {mismatch(ids, edges.text(end))}"
-            )
-        notes.append(f"Dropped {count:,} edge(s) with an end that is not a node, as {example}.")
-    return first, second

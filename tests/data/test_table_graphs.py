@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from gnnformer.data import delimited
+from gnnformer.data import delimited, files
 from gnnformer.data.load import load_graph
 from gnnformer.data.source import GraphSource
 from gnnformer.errors import InputError
@@ -185,6 +185,35 @@ def test_edge_lists(read, edges):
     assert_same(read(NODES, edges), read())
 
 
+@pytest.mark.parametrize("first", ["unlabeled", "odd", "NA"])
+def test_an_odd_cell_does_not_make_the_first_row_a_header(read, first):
+    nodes = {"id": range(N), "label": [first, *"12" * 19, "1"]}
+    edges = {"source": range(1, N - 1), "target": range(2, N)}
+    graph = read(text(nodes, " ", False), edges, label="2", unlabelled=("unlabeled",))
+    assert graph.ids.tolist() == [str(i) for i in range(N)]
+
+
+def test_a_header_of_years_is_no_node(read):
+    nodes = {"who": range(N), "2019": AMOUNTS, "2020": AMOUNTS[::-1], "kind": LABELS}
+    assert read(nodes, {"source": range(N - 1), "target": range(1, N)}, label="-1").num_nodes == N
+
+
+@pytest.mark.parametrize(("outer", "inner"), [",;", ",|", ";,", " ,", "|;"])
+@pytest.mark.parametrize("names", [("id", "label"), ("who", "kind")])
+def test_the_separator_is_the_one_in_the_header(read, outer, inner, names):
+    vectors = [inner.join(str(i * k % 7) for k in range(1, 7)) for i in range(N)]
+    nodes = text({names[0]: IDS, "v": vectors, names[1]: LABELS}, outer)
+    graph = read(nodes, label=names[1])
+    assert (graph.ids.tolist(), list(kinds(graph))) == (IDS, ["v"])
+
+
+def test_a_named_separator_holds_in_each_file_that_has_it(read):
+    assert_same(read(text(NODES, "~"), text(EDGES), separator="~"), read())
+    assert_same(read(text(NODES, "\t"), text(EDGES, "\t"), separator="tab"), read())
+    with pytest.raises(InputError, match="one ASCII character"):
+        GraphSource.parse({"separator": "::"})
+
+
 def test_row_names_as_r_writes_them(read):
     assert_same(read(text(NODES).removeprefix("id,")), read())
 
@@ -326,12 +355,36 @@ def test_a_wide_table_of_counts_stays_sparse(read):
         (["10", "9", "", "9.0"], {}, ("9", "10"), 10),
         (["1", "0", "NA", "NaN"], {}, ("0", "1"), 20),
         (["EU", "NA", "AS", "AS"], {}, ("AS", "EU", "NA"), 0),
-        (["a", "A", "?", "b"], {"unlabelled": ("?",)}, ("A", "a", "b"), 10),
+        (["a", "A", "x", "b"], {"unlabelled": ("x",)}, ("A", "a", "b"), 10),
+        (["1", "2", "unknown", "None"], {}, ("1", "2"), 20),
+        (["yes", "no", "TBD", "no"], {}, ("no", "yes"), 10),
+        (["ham", "spam", "Unlabeled", "NaN"], {}, ("ham", "spam"), 20),
+        (["none", "mild", "severe", "?"], {}, ("mild", "none", "severe"), 10),
+        (["1", "2", "?", "2"], {"labelled": ("?",)}, ("1", "2", "?"), 0),
+        (["-1", "1", "1", "1"], {}, ("-1", "1"), 0),
+        (["-1", "0", "1", ""], {}, ("-1", "0", "1"), 10),
+        (["-2", "-1", "0", "1"], {}, ("-2", "-1", "0", "1"), 0),
+        (["97", "98", "99", "99"], {}, ("97", "98", "99"), 0),
+        (["-1.0", "0.0", "1.0", "1e+00"], {"unlabelled": ("-1",)}, ("0.0", "1.0"), 10),
+        (["1", "1,000", "1.0", "1"], {}, ("1", "1,000"), 0),
+        (["25", "25.000", "25", "25"], {}, ("25", "25.000"), 0),
     ],
 )
 def test_labels(read, labels, options, classes, unlabelled):
     graph = read(NODES | {"label": labels * 10}, **options)
     assert (graph.classes, (graph.labels < 0).sum()) == (classes, unlabelled)
+
+
+@pytest.mark.parametrize(
+    ("mark", "classes"),
+    [("-1", "01"), ("-1", "12"), ("-999", "01"), ("99", "12"), ("unknown", "ab"), ("NA", "ab")],
+)
+def test_a_label_that_may_mean_none_stops_until_an_option_settles_it(read, mark, classes):
+    nodes = NODES | {"label": [*classes, mark, mark] * 10}
+    with pytest.raises(InputError, match=rf"20 node.*--unlabelled {mark},.*--labelled {mark}\."):
+        read(nodes)
+    assert read(nodes, unlabelled=(mark,)).classes == tuple(classes)
+    assert set(read(nodes, labelled=(mark,)).classes) == {*classes, mark}
 
 
 PARTS = ["train", "Train", "valid", "TEST", ""] * 8
@@ -342,6 +395,8 @@ PARTS = ["train", "Train", "valid", "TEST", ""] * 8
     [
         {"fold": PARTS},
         {f"{p}_mask": [s.lower().startswith(p) for s in PARTS] for p in ("train", "val", "test")},
+        {p: [s.lower().startswith(p) for s in PARTS] for p in ("train", "val", "test")},
+        {f"Is {p}": [float(s.lower() == p) for s in PARTS] for p in ("train", "valid", "test")},
     ],
 )
 def test_given_splits_are_honoured_and_are_no_features(read, columns):
@@ -349,6 +404,22 @@ def test_given_splits_are_honoured_and_are_no_features(read, columns):
     assert_same(graph, read())
     (split,) = graph.splits
     assert [set(part % 5) for part in (split.train, split.val, split.test)] == [{0, 1}, {2}, {3}]
+
+
+@pytest.mark.parametrize("names", [["is_training"], ["train"], ["train", "test"]])
+def test_flags_that_do_not_part_the_nodes_are_features(read, names):
+    flags = {name: [i % (2 + k) == 0 for i in range(N)] for k, name in enumerate(names)}
+    graph = read(NODES | flags)
+    assert not graph.splits and flags.keys() <= kinds(graph).keys()
+
+
+def test_numbered_masks_are_several_splits(read):
+    columns = {
+        f"{part}_mask_{k}": [(i + k) % 3 == p for i in range(N)]
+        for k in range(2)
+        for p, part in enumerate(["train", "val", "test"])
+    }
+    assert [set(split.test % 3) for split in read(NODES | columns).splits] == [{2}, {1}]
 
 
 def test_test_labels_do_not_reach_the_features(read):
@@ -419,9 +490,9 @@ NUMBERED = NODES | {"id": [f"{i:03}" for i in range(N)]}
         (NODES, "source,target\n", {}, "no rows"),
         (NODES, text(EDGES).upper(), {}, "letter case"),
         (NUMBERED, {"source": range(N), "target": range(N)}, {}, "leading zeros"),
-        (NODES | {"id": range(N)}, "src,dst\n1.0,2.0\n3.0,4.0\n", {}, "decimal part"),
+        (NODES | {"id": range(N)}, "src;dst\n1,0;2,0\n3,0;4,0\n", {}, "decimal part"),
         (NODES, EDGES, {"suffix": ".pkl"}, "pickle"),
-        (NODES, EDGES, {"suffix": ".xlsx"}, "Save its sheet as CSV"),
+        (NODES, EDGES, {"suffix": ".xlsx"}, "not a workbook"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
@@ -434,6 +505,14 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(delimited, "MAX_BYTES", 50_000)
     bomb = gzip.compress(b"id,label\n" + b"a,b\n" * 20_000)
     with pytest.raises(InputError, match="limit of 50,000 bytes"):
+        read(bomb, bomb, suffix=".gz")
+
+
+def test_a_small_file_that_unpacks_to_a_great_deal_is_refused_early(read, monkeypatch):
+    monkeypatch.setattr(files, "LARGE_BYTES", 2**20)
+    # Cut short, to show that the end is never reached.
+    bomb = gzip.compress(b"id,label\n" + b"a" * 500 + b",b\n" * 3_000_000)[:-30]
+    with pytest.raises(InputError, match="100 times its own size"):
         read(bomb, bomb, suffix=".gz")
 
 
