@@ -5,10 +5,13 @@ of 0 pads a short split, and random weights give the bootstrap. Leading axes bro
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+Metric = Callable[[Tensor, Tensor, Tensor, int], Tensor]
 
 
 def accuracy(outputs: Tensor, labels: Tensor, weights: Tensor, positive: int) -> Tensor:
@@ -32,19 +35,25 @@ def roc_auc(outputs: Tensor, labels: Tensor, weights: Tensor, positive: int) -> 
     return (positives * outranked).sum(-1) / (positives.sum(-1) * before[..., -1])
 
 
-def average_precision(outputs: Tensor, labels: Tensor, weights: Tensor, positive: int) -> Tensor:
-    """The precision at each positive's threshold, averaged."""
+def average_precision(
+    outputs: Tensor, labels: Tensor, weights: Tensor, positive: int, own_share: float = 1
+) -> Tensor:
+    """The precision at each positive's threshold, where it counts `own_share`, averaged."""
     positives, negatives, _, after = _ranked(outputs, labels, weights, positive)
-    found, wrong = _totals(positives).gather(-1, after), _totals(negatives).gather(-1, after)
+    found = _totals(positives).gather(-1, after) - (1 - own_share) * positives
+    wrong = _totals(negatives).gather(-1, after)
     return (positives * (found / (found + wrong)).nan_to_num()).sum(-1) / positives.sum(-1)
 
 
-METRICS: dict[str, Callable[[Tensor, Tensor, Tensor, int], Tensor]] = {
+METRICS: dict[str, Metric] = {
     "accuracy": accuracy,
     "macro-f1": macro_f1,
     "roc-auc": roc_auc,
     "average-precision": average_precision,
 }
+
+# For an interval's lower end. A positive counts itself as found, which flatters a few of them.
+UNFLATTERED: dict[str, Metric] = {"average-precision": partial(average_precision, own_share=0.25)}
 
 
 def _ranked(outputs: Tensor, labels: Tensor, weights: Tensor, positive: int) -> list[Tensor]:

@@ -12,7 +12,7 @@ from nas.cli import amend_source, run_command
 def predict(
     run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
     source: GraphSource,
-    out: Annotated[Path, Option(metavar="FILE", help="The CSV file to write.")] = Path(
+    out: Annotated[Path, Option(metavar="FILE", help="A .csv or .parquet file to write.")] = Path(
         "predictions.csv"
     ),
     single: Annotated[
@@ -21,6 +21,9 @@ def predict(
     split: Annotated[
         int, Option("--from-split", metavar="N", help="Whose models predict the labelled nodes.")
     ] = 0,
+    force: Annotated[
+        bool, Option("--force", help="Predict even if columns have plainly changed.")
+    ] = False,
 ) -> None:
     """Predict every node from a run. Name a graph only if it has changed since."""
     from nas.folder.store import read_manifest
@@ -30,7 +33,7 @@ def predict(
     from nas.run import Run
 
     require_replaceable(out)
-    table = Run.open(run).predict(graph, single=single, split=split)
+    table = Run.open(run).predict(graph, single=single, split=split, force=force)
     write_predictions(table, out)
     unlabelled = (table["role"] == "unlabelled").sum()
     print(f"Wrote {len(table):,} nodes to {out}, {unlabelled:,} of them unlabelled.")

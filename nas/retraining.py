@@ -31,6 +31,8 @@ from nas.workers.hardware import Crew
 from nas.workers.pool import local_crew
 from nas.workers.threads import run_on_threads
 
+_NOBODY = np.empty(0, np.int64)
+
 
 def train_candidate(
     candidate: Candidate,
@@ -72,12 +74,18 @@ def train_candidate(
     validated = None
     if refit:
         with tempfile.TemporaryDirectory() as scratch:
-            tuned = _train(Path(scratch), manifest, candidate, graph, splits, crew)
-            candidate, manifest = _plan_refit(tuned)
+            tuned = _train(Path(scratch, "tuned"), manifest, candidate, graph, splits, crew)
             (validated,) = tuned.finalists
-        nobody = np.empty(0, np.int64)
-        everyone = Split(train=np.flatnonzero(graph.labels != UNLABELLED), val=nobody, test=nobody)
-        splits = (everyone,) * len(splits)
+            epochs = round(median(split.best_epoch for split in validated.splits))
+            candidate = candidate.replace(max_epochs=epochs)
+            # How confident a model is depends on its epochs, so the refit's are rehearsed.
+            unstopped = [replace(split, val=_NOBODY) for split in splits]
+            rehearsal = _train(
+                Path(scratch, "fixed"), manifest, candidate, graph, unstopped, crew, validated
+            )
+            manifest = _refit_manifest(tuned, rehearsal)
+        labelled = np.flatnonzero(graph.labels != UNLABELLED)
+        splits = (Split(train=labelled, val=_NOBODY, test=_NOBODY),) * len(splits)
         screen.say(f"Refitting on every labelled node for {candidate.training.max_epochs} epochs")
     path = out or new_folder(graph.name)
     with locked(path):
@@ -87,13 +95,14 @@ def train_candidate(
     return run
 
 
-def _plan_refit(tuned: Store) -> tuple[Candidate, Manifest]:
-    """Without validation nodes, the epochs and the threshold come from training with them."""
-    (result,) = tuned.finalists
-    epochs = round(median(split.best_epoch for split in result.splits))
-    threshold = Ensemble.of_finalists(tuned, read_nodes(tuned.path)).threshold(0)
-    manifest = tuned.manifest.model_copy(update={"kind": "refit", "threshold": threshold})
-    return result.candidate.replace(max_epochs=epochs), manifest
+def _refit_manifest(tuned: Store, rehearsal: Store) -> Manifest:
+    """A refit has no validation nodes, so it stores what they chose in the runs before it."""
+    nodes = read_nodes(tuned.path)
+    chosen = {
+        "threshold": Ensemble.of_finalists(tuned, nodes).threshold(0),
+        "calibrations": Ensemble.of_finalists(rehearsal, nodes).calibrations,
+    }
+    return tuned.manifest.model_copy(update={"kind": "refit", **chosen})
 
 
 def _train(

@@ -9,7 +9,9 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from nas.wording import duration, graph_line, percent, printable, protocol_line, score_rows, stack
+from gnnformer.config import Architecture, Training
+from nas import wording
+from nas.wording import duration, graph_line, percent, printable, stack
 
 if TYPE_CHECKING:
     from gnnformer.graph import Graph
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
     from nas.run import Run
     from nas.workers.pool import Pool
 
-_TABLE_ROWS = 10
+_TABLE_ROWS, _DIFFERENCES = 10, 2
 _SECONDS_BETWEEN_LINES = 5
 
 
@@ -44,6 +46,10 @@ class Screen:
 
     def say(self, text: str = "") -> None:
         self._console.print(printable(text), soft_wrap=True)
+
+    def paragraph(self, text: str) -> None:
+        """Break lines between words on a terminal, and nowhere in a file or a pipe."""
+        self._console.print(printable(text), soft_wrap=not self._console.is_terminal)
 
     def graph(self, graph: "Graph", manifest: "Manifest") -> None:
         self.say(graph_line(manifest.name, manifest.facts))
@@ -102,29 +108,18 @@ class Screen:
     def results(self, run: "Run") -> None:
         summary = run.summary
         if len(run.leaderboard) > 1:
-            rows = [
-                (
-                    row["rank"],
-                    stack(row["blocks"]),
-                    percent(row["val"]),
-                    row["propagation"] if "P" in row["blocks"] else "",
-                    row["epochs"],
-                    f"{row['parameters']:,}",
-                    row["state"],
-                )
-                for row in run.leaderboard.head(_TABLE_ROWS).to_dict("records")
-            ]
-            self.table(
-                (">rank", "blocks", ">validation", "P", ">epochs", ">parameters", "state"), rows
-            )
-        if scores := score_rows(summary):
-            self.table(("", ">test", ">spread", ">95 % interval"), scores)
-            self.say(protocol_line(summary))
+            self.table(*_leaders(run.leaderboard.head(_TABLE_ROWS).to_dict("records")))
+            self.paragraph(f"{wording.BLOCK_TERMS} {wording.RANKING_TERMS}")
+        if scores := wording.score_rows(summary):
+            self.table(("", ">test", ">spread", ">95 % interval", ""), scores)
+            self.paragraph(wording.protocol_line(summary))
         else:
             self.say()
             self.say(
                 f"Validation {summary['metric']} {percent(summary['best']['val'])} %. No test set."
             )
+        self.say()
+        self.paragraph(summary["verdict"])
         self.say()
         self.say(
             f"Results are in {run.path}: best.yaml, leaderboard.csv, summary.json, report.html"
@@ -141,3 +136,44 @@ class Screen:
             table.add_row(*(printable(str(cell)) for cell in row))
         self.say()
         self._console.print(table)
+
+
+def _leaders(rows: list[dict[str, Any]]) -> tuple[tuple[str, ...], list[Any]]:
+    """The headings and rows of the best candidates, with every way in which they use the graph."""
+    shown = {
+        "blocks": [stack(row["blocks"]) for row in rows],
+        "P": [row["propagation"] if "P" in row["blocks"] else "" for row in rows],
+        "topology": [_value(row["topology"]) for row in rows],
+    }
+    if any(row["log_degree"] for row in rows):
+        shown["log degree"] = [_value(row["log_degree"]) for row in rows]
+    looks = list(zip(*shown.values(), strict=True))
+    columns = {
+        ">rank": [row["rank"] for row in rows],
+        **shown,
+        ">validation": [percent(row["val"]) for row in rows],
+        ">parameters": [f"{row['parameters']:,}" for row in rows],
+        "state": [row["state"] for row in rows],
+        "": [_unlike(row, rows[looks.index(look)]) for row, look in zip(rows, looks, strict=True)],
+    }
+    return tuple(columns), list(zip(*columns.values(), strict=True))
+
+
+def _unlike(row: dict[str, Any], better: dict[str, Any]) -> str:
+    """The first choices that tell a row from a better one that otherwise looks the same."""
+    choices = [*Architecture.model_fields, *Training.model_fields]
+    differences = [
+        f"{name} {_value(row[name])}"
+        for name in choices
+        if row[name] != better[name] and name != "propagation"
+    ]
+    if not differences:
+        return ""
+    more = ", ..." * (len(differences) > _DIFFERENCES)
+    return f"unlike {better['rank']}: {', '.join(differences[:_DIFFERENCES])}{more}"
+
+
+def _value(choice: object) -> str:
+    if isinstance(choice, bool):
+        return "on" if choice else "off"
+    return f"{choice:.3g}" if isinstance(choice, float) else str(choice)

@@ -11,11 +11,49 @@ _MODELS = {
     "features_only": "features only",
     "majority": "majority class",
 }
+METRIC_NAMES = {
+    "accuracy": "accuracy",
+    "roc-auc": "ROC AUC",
+    "macro-f1": "macro-F1",
+    "average-precision": "average precision",
+}
+_METRICS = {
+    "accuracy": "the share of right predictions",
+    "roc-auc": "how often a node of the rarer class is ranked above one of the other",
+    "macro-f1": "the balance of precision and recall, averaged over the classes",
+    "average-precision": "how pure the top of the ranking is in the rarer class",
+}
+_PROTOCOLS = {
+    "sealed": "Sealed means that one set of test nodes was put aside before any training; each "
+    "split divides the other labels anew into training and validation nodes.",
+    "given": "Each split came with the graph, and divides its labels into training, validation "
+    "and test nodes.",
+}
+_MEANINGS = {
+    "best": "the model ranked first",
+    "ensemble": "an average, which `predict` uses",
+    "features_only": "a model that ignores the edges",
+    "majority": "always the commonest class",
+}
+BLOCK_TERMS = (
+    "In a block, P mixes a node with its neighbours and T transforms its own features. The "
+    "topology term learns from who a node's neighbours are, so with it even a TT uses the graph."
+)
+RANKING_TERMS = (
+    "Candidates are ranked on validation nodes, so those scores run high. A pruned one was "
+    "stopped early, and its score does not compare with a complete one's."
+)
 
 
 def printable(text: object) -> str:
-    """Show control characters in a user's text instead of sending them to the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+    """Spell out control and direction characters, which would act on a terminal, page or plot."""
+    if (text := str(text)).isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def percent(score: float | None) -> str:
@@ -50,23 +88,27 @@ def graph_line(name: str, facts: Mapping[str, Any]) -> str:
 
 
 def protocol_line(summary: Mapping[str, Any]) -> str:
-    splits = f"{summary['num_splits']} {summary['splits']} split{'s' * (summary['num_splits'] > 1)}"
+    """Say what a table of test scores holds, and define its terms."""
+    metric, protocol, count = summary["metric"], summary["splits"], summary["num_splits"]
+    spread = "The spread is the standard deviation of the splits' own scores. " * (count > 1)
     return (
-        f"Test {summary['metric']} in percent, on {splits}. The spread is over splits, "
-        "the interval a bootstrap over test nodes."
+        f"Test {METRIC_NAMES[metric]} ({_METRICS[metric]}) in percent, on "
+        f"{counted(count, f'{protocol} split')}. {_PROTOCOLS[protocol]} {spread}"
+        "The interval allows for the luck of which nodes were tested."
     )
 
 
-def score_rows(summary: Mapping[str, Any]) -> list[tuple[str, str, str, str]]:
-    """Each model's name, test score, spread and interval."""
+def score_rows(summary: Mapping[str, Any]) -> list[tuple[str, str, str, str, str]]:
+    """Each model's name, test score, spread and interval, and what the name means."""
     return [
         (
             name + " (cut short)" * (score.get("state") == "cut"),
             percent(score["test"]),
             percent(score["test_std"]) if summary["num_splits"] > 1 else "",
             " to ".join(map(percent, score["test_interval"] or ())),
+            _MEANINGS[key],
         )
         for key, name in _MODELS.items()
         if (score := summary[key]) and score["test"] is not None
-        if key != "ensemble" or summary["candidates"] > 1 or summary["splits"] == "sealed"
+        if key != "ensemble" or summary["candidates"] > 1
     ]

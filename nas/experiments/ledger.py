@@ -44,7 +44,8 @@ class Score(Record):
 
     Attributes:
         test: Empty for a model that was only tuned. None where the score is undefined.
-        resampled: The mean test score on each bootstrap sample of the test nodes, if asked for.
+        resampled, optimistic: The mean test score on each bootstrap sample, if asked for, for an
+            interval's lower and its upper end. Format 1 has one sample for both.
     """
 
     val: tuple[float, ...] = ()
@@ -52,6 +53,7 @@ class Score(Record):
     best_epoch: tuple[int, ...] = ()
     test: tuple[float | None, ...] = ()
     resampled: tuple[float | None, ...] = ()
+    optimistic: tuple[float | None, ...] = ()
     failure: str | None = None
 
 

@@ -105,6 +105,20 @@ class Plan(Record):
         return max(width for first, width in self.windows if first <= batch)
 
 
+class Calibration(Record):
+    """What turns a model's log-probabilities into calibrated ones: a slope, and a bias a class."""
+
+    slope: float
+    bias: tuple[float, ...]
+
+
+class Calibrations(Record):
+    """The calibration of each split's models, and of the average over splits if it needs one."""
+
+    splits: tuple[Calibration | None, ...]
+    pooled: Calibration | None
+
+
 class Manifest(Record):
     """`run.json`: what was asked for, of which graph, and with which software.
 
@@ -116,7 +130,7 @@ class Manifest(Record):
             With None, the ten best finalists join the ensemble whatever their scores.
         edge_unit: What edge weights are divided by, in training and in every prediction.
         calibrated: Whether probabilities are calibrated, or are the models' own.
-        threshold: For a refit, which has no validation nodes, the one chosen before it.
+        threshold, calibrations: For a refit, which has no validation nodes, those found before it.
         recorded: The names of the records in `batches/`, so that a missing one is noticed.
         seconds: The time spent up to the last export.
     """
@@ -143,6 +157,7 @@ class Manifest(Record):
     plan: Plan | None = None
     rungs: tuple[Rung, ...] | None = None
     threshold: float | None = None
+    calibrations: Calibrations | None = None
     recorded: tuple[str, ...] | None = None
     seconds: float = 0
 

@@ -9,6 +9,12 @@ import jinja2
 from nas import wording
 
 
+def _as_text(value: object) -> object:
+    """Escaping HTML leaves control and direction characters. A macro's output is already safe."""
+    is_text = isinstance(value, str) and not hasattr(value, "__html__")
+    return wording.printable(value) if is_text else value
+
+
 def page_files(name: str, /, pictures: Mapping[str, str], **values: Any) -> dict[str, str]:
     """Fill the template of the page `name`. Return it and each of its SVG plots, by path."""
     templates = jinja2.Environment(
@@ -17,6 +23,7 @@ def page_files(name: str, /, pictures: Mapping[str, str], **values: Any) -> dict
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=_as_text,
     )
     templates.filters |= {"percent": wording.percent, "duration": wording.duration}
     templates.filters["stack"] = wording.stack

@@ -39,6 +39,7 @@ def report_files(store: Store, findings: Findings) -> dict[str, str]:
         manifest=store.manifest,
         graph_line=wording.graph_line(summary["dataset"], summary["graph"]),
         protocol_line=wording.protocol_line(summary),
+        block_terms=wording.BLOCK_TERMS,
         scores=wording.score_rows(summary),
         choices=best.choices,
         leaderboard=findings.leaderboard.head(_LEADERBOARD_ROWS).to_dict("records"),

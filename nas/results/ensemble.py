@@ -7,15 +7,19 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from jaxtyping import Float
 from torch import Tensor
 
 from gnnformer.metrics import METRICS
 from nas.folder.models import read_outputs
-from nas.folder.nodes import NO_LABEL, TEST, VALIDATION, Nodes
+from nas.folder.nodes import NO_LABEL, TEST, TRAIN, VALIDATION, Nodes
+from nas.folder.records import Calibration, Calibrations
 from nas.folder.store import Store
+from nas.results.calibration import HeldOut, Outputs, calibrate, class_rates
+from nas.results.intervals import entities
 
-Outputs = Float[Tensor, "nodes classes"]  # log-probabilities
+# Each split's models lean towards their own validation labels, and averaging brings that out. So
+# the average is calibrated only where its gain in log-likelihood is far beyond such luck.
+_BEYOND_LUCK = 100.0
 
 
 def average(outputs: Iterable[Tensor]) -> Outputs:
@@ -24,7 +28,7 @@ def average(outputs: Iterable[Tensor]) -> Outputs:
 
 
 class Ensemble:
-    """For each split, the average of some models that were trained on that split.
+    """For each split, the average of some models that were trained on it, calibrated.
 
     Under `sealed`, no split has seen a test node, so all of them may predict it. Under `given`,
     one split's test nodes train another, so splits share only the unlabelled nodes.
@@ -48,17 +52,34 @@ class Ensemble:
         return cls(store, nodes, files)
 
     @cached_property
-    def outputs(self) -> list[Tensor]:
+    def outputs(self) -> list[Outputs]:
         """Each split's outputs on the graph that it trained on."""
-        return self.run(read_outputs)
+        return list(map(calibrate, self._uncalibrated, self._split_calibrations))
 
-    def run(self, model: Callable[[Path], Tensor]) -> list[Tensor]:
-        return [average(map(model, files)) for files in self.files]
+    def run(self, model: Callable[[Path], Tensor]) -> list[Outputs]:
+        """Each split's outputs, with `model` giving those of one stored file."""
+        return list(map(calibrate, self._averaged(model), self._split_calibrations))
 
-    def combine(self, outputs: list[Tensor], roles: np.ndarray, split: int) -> Outputs:
+    def pool(self, outputs: list[Outputs]) -> Outputs:
+        """All splits' outputs as one, for nodes that none of them trained on."""
+        return calibrate(average(outputs), self._pooled_calibration)
+
+    def combine(self, outputs: list[Outputs], roles: np.ndarray, split: int) -> Outputs:
         """Use `split`'s outputs, and every split's for the nodes that all of them held out."""
         shared = torch.from_numpy((roles == NO_LABEL) | ((roles == TEST) & self.sealed))
-        return average(outputs).where(shared[:, None], outputs[split])
+        return self.pool(outputs).where(shared[:, None], outputs[split])
+
+    @cached_property
+    def split_decisions(self) -> list[Tensor]:
+        """Each split's own outputs, shifted by its threshold."""
+        return [self.tilt(out, self.threshold(split)) for split, out in enumerate(self.outputs)]
+
+    @cached_property
+    def test_decisions(self) -> list[Tensor]:
+        """What `predict` decides on for test nodes: one tensor under `sealed`, else one a split."""
+        if self.sealed:
+            return [self.tilt(self.pool(self.outputs), self.threshold(0))]
+        return self.split_decisions
 
     def threshold(self, split: int) -> float | None:
         """For two classes: the positive probability that best divides the validation nodes."""
@@ -66,6 +87,63 @@ class Ensemble:
         if len(manifest.classes) != 2 or manifest.kind == "refit":
             return manifest.threshold
         return self._sealed_threshold if self.sealed else self._threshold([split])
+
+    def tilt(self, outputs: Tensor, threshold: float | None) -> Tensor:
+        """Shift the outputs so that the larger one follows the threshold."""
+        if threshold is None:
+            return outputs
+        shift = torch.zeros(2)
+        shift[self._manifest.positive] = math.log((1 - threshold) / threshold)
+        return outputs + shift
+
+    @property
+    def calibrations(self) -> Calibrations:
+        """What validation chose, for a refit to store."""
+        return Calibrations(splits=tuple(self._split_calibrations), pooled=self._pooled_calibration)
+
+    def _averaged(self, model: Callable[[Path], Tensor]) -> list[Outputs]:
+        return [average(map(model, files)) for files in self.files]
+
+    @cached_property
+    def _uncalibrated(self) -> list[Outputs]:
+        return self._averaged(read_outputs)
+
+    @cached_property
+    def _split_calibrations(self) -> list[Calibration | None]:
+        """One for each split, since each stopped at its own epoch."""
+        if self._manifest.calibrations:
+            return list(self._manifest.calibrations.splits)
+        if not self._manifest.calibrated:
+            return [None] * len(self.files)
+        # Given validation labels only choose, so they may not move the classes one by one.
+        per_class = self.sealed or len(self._manifest.classes) == 2
+        return [
+            self._held_out(outputs, roles == VALIDATION, roles == TRAIN).fit(per_class)
+            for outputs, roles in zip(self._uncalibrated, self.nodes.roles, strict=False)
+        ]
+
+    @cached_property
+    def _pooled_calibration(self) -> Calibration | None:
+        """An average of calibrated splits is too timid where they disagree, as on many classes.
+
+        Each node stands for it with the average of the splits that it validates.
+        """
+        if self._manifest.calibrations:
+            return self._manifest.calibrations.pooled
+        if not self._manifest.calibrated or len(self.files) == 1:
+            return None
+        validates = self.nodes.roles[: len(self.files)] == VALIDATION
+        out_of_fold = average(
+            outputs.where(torch.from_numpy(rows)[:, None], -math.inf)
+            for outputs, rows in zip(self.outputs, validates, strict=True)
+        )
+        held_out = self._held_out(out_of_fold, validates.any(0), self.nodes.roles[0] == TRAIN)
+        return held_out.fit() if held_out.gain() > _BEYOND_LUCK else None
+
+    def _held_out(self, outputs: Outputs, validation: np.ndarray, train: np.ndarray) -> HeldOut:
+        labels, rows = self.nodes.labels, np.flatnonzero(validation)
+        rates = class_rates(labels[train], len(self._manifest.classes))
+        return HeldOut(outputs[rows], labels[rows], rates, entities(self.nodes, rows).max() + 1)
 
     @cached_property
     def _sealed_threshold(self) -> float:
@@ -75,20 +153,17 @@ class Ensemble:
         rows = {split: np.flatnonzero(self.nodes.roles[split] == VALIDATION) for split in splits}
         outputs = torch.cat([self.outputs[split][nodes] for split, nodes in rows.items()])
         labels = torch.from_numpy(self.nodes.labels[np.concatenate(list(rows.values()))])
-        # Accuracy would let a rare class vanish, so it is used only where the user asked for it.
-        metric = METRICS["accuracy" if self._manifest.metric == "accuracy" else "macro-f1"]
-        ones = torch.ones(len(labels))
-        # Nearest to a half first, since the first of equal scores wins.
-        percents = sorted(range(1, 100), key=lambda percent: abs(percent - 50))
-        return (
-            max(percents, key=lambda p: float(metric(self.tilt(outputs, p / 100), labels, ones, 1)))
-            / 100
-        )
+        return _best_threshold(outputs, labels, self._manifest.metric, self._manifest.positive)
 
-    def tilt(self, outputs: Tensor, threshold: float | None) -> Tensor:
-        """Shift the outputs so that the larger one follows the threshold."""
-        if threshold is None:
-            return outputs
-        shift = torch.zeros(2)
-        shift[self._manifest.positive] = math.log((1 - threshold) / threshold)
-        return outputs + shift
+
+def _best_threshold(outputs: Outputs, labels: Tensor, metric: str, positive: int) -> float:
+    """The whole percent that scores best, and of equal ones the nearest to a half."""
+    # Accuracy would let a rare class vanish, so it is used only where the user asked for it.
+    score = METRICS["accuracy" if metric == "accuracy" else "macro-f1"]
+    # Nodes of one class within one percent fare alike, so they are scored as one weighted row.
+    percent = (100 * outputs[:, positive].exp()).long().clamp(max=99)
+    counts = torch.bincount(2 * percent + (labels == positive), minlength=200).float()
+    rows, thresholds = torch.arange(200), sorted(range(1, 100), key=lambda each: abs(each - 50))
+    above = rows // 2 >= torch.tensor(thresholds)[:, None]
+    scores = score(torch.stack([~above, above], -1).float(), rows % 2, counts, 1)
+    return thresholds[int(scores.argmax())] / 100

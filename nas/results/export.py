@@ -12,11 +12,12 @@ from gnnformer.config import YAML_FORMAT
 from gnnformer.errors import InputError
 from nas.folder.files import write_atomically
 from nas.folder.migrations import FORMAT
-from nas.folder.nodes import read_nodes
+from nas.folder.nodes import read_encoding, read_nodes
 from nas.folder.store import Store
 from nas.results.ranking import architectures, leaderboard
 from nas.results.scores import score_run
 from nas.results.study import study_journal
+from nas.results.verdict import verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,8 @@ def gather_findings(store: Store) -> Findings:
         "graph": manifest.facts,
         **score_run(store, read_nodes(store.path)),
     }
+    label = read_encoding(store.path).get("label")
+    summary["verdict"] = verdict(summary, label, refitted=manifest.kind == "refit")
     board = leaderboard(store, (summary["best"]["val_interval"] or [None])[0])
     return Findings(summary, board, architectures(store, board))
 

@@ -1,130 +1,126 @@
-"""Test scores with their intervals. This is the only place where test labels are scored."""
+"""A run's test scores. Each is that of the predictions which `predict` writes."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 
-from gnnformer.metrics import METRICS
 from nas.engine.controls import features_only
 from nas.folder.nodes import TEST, TRAIN, VALIDATION, Nodes
 from nas.folder.store import Store
-from nas.results.ensemble import Ensemble, average
+from nas.results.ensemble import Ensemble
+from nas.results.intervals import Draws, Scorer, entities
 
-_RESAMPLES, _FEWEST_RESAMPLES, _MOST_DRAWS, _CHUNK = 1000, 200, 4_000_000, 8_000_000
 
+@dataclass(frozen=True, eq=False)
+class _Tested:
+    """A model's test score, its standard deviation over splits, and its bootstrap draws."""
 
-class Scorer:
-    def __init__(self, nodes: Nodes, metric: str, positive: int) -> None:
-        self._nodes, self._metric, self._positive = nodes, METRICS[metric], positive
+    score: float
+    spread: float
+    draws: Draws
 
-    def scores(self, outputs: Sequence[Tensor], role: int = TEST) -> Tensor:
-        """Each split's score on its own nodes of one role."""
-        return self._weighted(outputs, role, torch.ones(1, len(self._nodes.labels)))[:, 0]
-
-    def interval(self, outputs: Sequence[Tensor], role: int = TEST) -> list[float] | None:
-        """A 95 % bootstrap interval for the mean over splits."""
-        return middle_95(self.resampled(outputs, role))
-
-    def resampled(self, outputs: Sequence[Tensor], role: int = TEST) -> list[float]:
-        """The mean over splits on each bootstrap sample. Every model meets the same samples.
-
-        Nodes are resampled once for all splits, because splits that share nodes share their luck.
-        """
-        scored = np.flatnonzero((self._nodes.roles[: len(outputs)] == role).any(0))
-        if not len(scored):
-            return []
-        resamples = int(np.clip(_MOST_DRAWS // len(scored), _FEWEST_RESAMPLES, _RESAMPLES))
-        chunks = -(-resamples * len(self._nodes.labels) // _CHUNK)
-        random, means = torch.Generator().manual_seed(0), []
-        for size in map(len, torch.arange(resamples).chunk(chunks)):
-            draws = torch.from_numpy(scored)[
-                torch.randint(len(scored), (size, len(scored)), generator=random)
-            ]
-            counts = torch.zeros(size, len(self._nodes.labels))
-            counts.scatter_add_(1, draws, torch.ones(draws.shape))
-            means.append(self._weighted(outputs, role, counts).nanmean(0))
-        return torch.cat(means).tolist()
-
-    def test(self, outputs: Sequence[Tensor], pooled: Tensor | None = None) -> dict[str, Any]:
-        """Score the splits' outputs. With `pooled`, score that, and take the spread from them."""
-        each = self.scores(outputs)
-        each = each[~each.isnan()]
-        if not len(each):
+    @property
+    def summary(self) -> dict[str, Any]:
+        if math.isnan(self.score):
             return {"test": None, "test_std": None, "test_interval": None}
-        reported = outputs if pooled is None else [pooled]
-        return {
-            "test": float(self.scores(reported).nanmean()),
-            "test_std": float(each.std(correction=0)),
-            "test_interval": self.interval(reported),
-        }
-
-    def _weighted(self, outputs: Sequence[Tensor], role: int, counts: Tensor) -> Tensor:
-        scores = []
-        for output, roles in zip(outputs, self._nodes.roles, strict=False):
-            rows = np.flatnonzero(roles == role)
-            labels = torch.from_numpy(self._nodes.labels[rows])
-            scores.append(
-                self._metric(output[rows], labels, counts[:, rows].double(), self._positive)
-            )
-        return torch.stack(scores)
-
-
-def middle_95(resampled: ArrayLike) -> list[float] | None:
-    defined = np.asarray(resampled)[~np.isnan(resampled)]
-    return np.quantile(defined, [0.025, 0.975]).tolist() if len(defined) else None
+        interval = self.draws.interval(self.score)
+        return {"test": self.score, "test_std": self.spread, "test_interval": interval}
 
 
 def score_run(store: Store, nodes: Nodes) -> dict[str, Any]:
     """The scores of `summary.json`."""
-    scorer = Scorer(nodes, store.manifest.metric, store.manifest.positive)
-    best = store.finalists[0]
-    single = Ensemble.of_finalists(store, nodes, single=True).outputs
+    manifest, best = store.manifest, store.finalists[0]
+    scorer = Scorer(nodes, manifest.metric, manifest.positive)
+    single = Ensemble.of_finalists(store, nodes, single=True)
     ensemble = Ensemble.of_finalists(store, nodes)
-    outputs = [ensemble.tilt(out, ensemble.threshold(s)) for s, out in enumerate(ensemble.outputs)]
-    pooled = None
-    if ensemble.sealed:
-        pooled = ensemble.tilt(average(ensemble.outputs), ensemble.threshold(0))
-    classes = store.manifest.classes
-    shares = [
-        torch.bincount(torch.from_numpy(nodes.labels[roles == TRAIN]), minlength=len(classes))
-        for roles in nodes.roles[: len(single)]
-    ]
+    alone = together = _test(scorer, single)
+    if ensemble.files == single.files:
+        ensemble = single
+    else:
+        together = _test(scorer, ensemble)
+    blind, graph_gain = _features_only(store, nodes, scorer, alone)
+    majority = _majority(store, nodes, scorer, len(single.test_decisions))
+    tested = np.flatnonzero((nodes.roles[: len(single.files)] == TEST).any(0))
+    validated = single.split_decisions
     return {
         "best": {
             "blocks": best.candidate.architecture.name,
+            "uses_graph": best.candidate.architecture.uses_graph,
             "val": best.val,
             "state": best.state,
-            "val_interval": scorer.interval(single, VALIDATION),
-            **scorer.test(single),
+            "val_interval": scorer.draws(validated, VALIDATION).interval(best.val or 0),
+            "threshold": single.threshold(0),
+            **alone.summary,
         },
         "ensemble": {
             "members_per_split": max(map(len, ensemble.files)),
             "threshold": ensemble.threshold(0),
-            **scorer.test(outputs, pooled),
+            **together.summary,
         },
-        "features_only": _features_only(store, nodes, scorer),
-        "majority": scorer.test([each.float().expand_as(single[0]) for each in shares]),
-        "classes": _per_class(outputs if pooled is None else [pooled], nodes, classes),
+        "features_only": blind,
+        "majority": majority,
+        "guessing": _guessing(manifest.metric, majority["test"], nodes.labels[tested]),
+        "graph_gain": graph_gain,
+        "test_nodes": len(tested),
+        "test_entities": len(np.unique(entities(nodes, tested))),
+        "classes": _per_class(ensemble.test_decisions, nodes, manifest.classes),
     }
 
 
-def _features_only(store: Store, nodes: Nodes, scorer: Scorer) -> dict[str, Any] | None:
+def _test(scorer: Scorer, models: Ensemble) -> _Tested:
+    decisions = models.test_decisions
+    spread = _spread(scorer.scores(models.split_decisions))
+    return _Tested(scorer.mean(decisions), spread, scorer.draws(decisions))
+
+
+def _spread(scores: Tensor) -> float:
+    return float((scores - scores.nanmean()).square().nanmean().sqrt())
+
+
+def _majority(store: Store, nodes: Nodes, scorer: Scorer, splits: int) -> dict[str, Any]:
+    """The score of always predicting the commonest training class."""
+    classes = len(store.manifest.classes)
+    trained = [nodes.labels[roles == TRAIN] for roles in nodes.roles[:splits]]
+    counts = [np.bincount(labels, minlength=classes) for labels in trained]
+    outputs = [torch.from_numpy(each).float().expand(len(nodes.labels), -1) for each in counts]
+    if store.manifest.metric == "roc-auc":  # all nodes tie, which is a half on any test set
+        draws = Draws(np.array([0.5]), np.array([0.5]))
+    else:
+        draws = scorer.draws(outputs)
+    return _Tested(scorer.mean(outputs), _spread(scorer.scores(outputs)), draws).summary
+
+
+def _guessing(metric: str, majority: float | None, labels: np.ndarray) -> float | None:
+    """What can be scored without looking at a node. For macro-F1, guess at the classes' rates."""
+    if metric == "macro-f1" and majority is not None:
+        return max(majority, 1 / len(np.unique(labels)))
+    return majority
+
+
+def _features_only(
+    store: Store, nodes: Nodes, scorer: Scorer, best: _Tested
+) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
+    """The scores of the control that sees no edges, and the best candidate's gain over it."""
     name, candidate = features_only(store.finalists)
-    searched = candidate.key == store.finalists[0].key
+    if candidate.key == store.finalists[0].key:
+        result = store.finalists[0]
+        return {"val": result.val, "state": result.state, **best.summary}, None
     recorded = store.batches[name].results if name in store.batches else ()
-    result = store.finalists[0] if searched else next(iter(recorded), None)
-    if result is None or not result.is_finalist:
-        return None
-    files = [[store.model_path(result.key, split, searched)] for split in range(len(result.splits))]
-    return {
-        "val": result.val,
-        "state": result.state,
-        **scorer.test(Ensemble(store, nodes, files).outputs),
-    }
+    if not recorded or not (result := recorded[0]).is_finalist:
+        return None, None
+    files = [[store.model_path(result.key, split, False)] for split in range(len(result.splits))]
+    blind = _test(scorer, Ensemble(store, nodes, files))
+    summary = {"val": result.val, "state": result.state, **blind.summary}
+    # A control that a time limit cut short would lose for that reason alone.
+    comparable = result.state == "complete" and len(files) == len(store.finalists[0].splits)
+    if not comparable or math.isnan(gain := best.score - blind.score):
+        return summary, None
+    return summary, {"test": gain, "test_interval": (best.draws - blind.draws).interval(gain)}
 
 
 def _per_class(

@@ -1,5 +1,6 @@
 """CSV files in which a spreadsheet finds no formula."""
 
+import csv
 from collections.abc import Iterable
 
 import pandas as pd
@@ -10,9 +11,14 @@ _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 
 def to_csv(table: pd.DataFrame, text: Iterable[str], float_format: str | None = None) -> str:
     """In the columns of users' `text`, a cell that would run as a formula gets a leading quote."""
-    table = table.copy()
+    table, has_return = table.copy(), any("\r" in str(name) for name in table.columns)
     for column in text:
         cells = table[column].astype(str)
         formula = cells.str.match(_FORMULA) & ~cells.str.fullmatch(_NUMBER)
         table[column] = cells.mask(formula, "'" + cells)
-    return table.to_csv(index=False, float_format=float_format, lineterminator="\n")
+        has_return |= bool(cells.str.contains("\r", regex=False).any())
+    # Python leaves a lone carriage return unquoted, and what follows it would begin a row.
+    quoting = csv.QUOTE_ALL if has_return else csv.QUOTE_MINIMAL
+    return table.to_csv(
+        index=False, float_format=float_format, lineterminator="\n", quoting=quoting
+    )

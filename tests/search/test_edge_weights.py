@@ -54,7 +54,7 @@ def test_a_run_stored_without_a_unit_goes_on_with_its_raw_weights(tmp_path, monk
     file = tmp_path / "half" / "run.json"
     stored = json.loads(file.read_text())
     del stored["edge_unit"]
-    file.write_text(json.dumps(stored))
+    file.write_text(json.dumps(stored | {"format": 1}))
     run = nas.resume_search(file.parent, graph, budget=18, device="cpu")
     assert outcome_of(run.path) == outcome_of(tmp_path / "whole")
     np.testing.assert_allclose(chances(run, graph), chances(run), atol=1e-4)

@@ -1,12 +1,13 @@
 import csv
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from scipy import sparse
-from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.metrics import accuracy_score, average_precision_score, f1_score, roc_auc_score
 from support import QUICK, command, small_graph
 
 import nas
@@ -17,6 +18,19 @@ from nas.results.prediction import write_predictions
 
 GRAPH = small_graph(splits=2)
 TRUTH = np.array(GRAPH.classes)[GRAPH.labels]
+ORACLES = {
+    "accuracy": accuracy_score,
+    "macro-f1": partial(f1_score, average="macro"),
+    "roc-auc": roc_auc_score,
+    "average-precision": average_precision_score,
+}
+
+
+def uncalibrated(run):
+    """The run's store, giving the models' own probabilities."""
+    store = Store.open(run.path)
+    store.manifest = store.manifest.model_copy(update={"calibrated": False})
+    return store
 
 
 def reordered(graph, order):
@@ -41,19 +55,38 @@ def test_predictions_give_the_reported_test_score(given_run, model):
     assert given_run.summary[model]["test_std"] == pytest.approx(np.std(scores))
 
 
+@pytest.mark.parametrize("metric", ORACLES)
+@pytest.mark.parametrize("splits", [0, 2], ids=["sealed", "given"])
+def test_every_score_is_that_of_the_written_predictions(tmp_path, metric, splits):
+    graph = small_graph(classes=4, splits=splits, nodes=200)
+    rare = graph.labels == 0
+    graph = replace(graph, labels=(~rare).astype(np.int64), classes=("rare", "usual"))
+    run = nas.run_search(graph, 2, out=tmp_path / "run", metric=metric, **QUICK)
+    for model in ("best", "ensemble"):
+        scores = []
+        for split in range(2):
+            out = tmp_path / "out.csv"
+            write_predictions(run.predict(single=model == "best", split=split), out)
+            table = pd.read_csv(out).assign(truth=rare).query("role == 'test'")
+            ranks = metric in ("roc-auc", "average-precision")
+            said = table["probability_rare"] if ranks else table["prediction"] == "rare"
+            scores.append(ORACLES[metric](table["truth"], said))
+        assert run.summary[model]["test"] == pytest.approx(np.mean(scores))
+
+
 def test_a_given_splits_ensemble_averages_its_own_members_alone(given_run):
-    store = Store.open(given_run.path)
+    store = uncalibrated(given_run)
     members = [read_outputs(store.model_path(each.key, 1)).exp() for each in store.finalists]
     assert len(members) > 1
-    probabilities = given_run.predict(split=1).filter(like="probability_").to_numpy()
+    probabilities = nas.Run(store).predict(split=1).filter(like="probability_").to_numpy()
     np.testing.assert_allclose(probabilities, torch.stack(members).mean(0), atol=1e-6)
 
 
 def test_the_stored_model_is_an_ordinary_module(given_run):
     edges = torch.tensor(np.stack(GRAPH.adjacency.nonzero()))
     outputs = given_run.model(1)(torch.tensor(GRAPH.features), edges).softmax(1).detach()
-    expected = given_run.predict(single=True, split=1).filter(like="probability_")
-    np.testing.assert_allclose(outputs, expected, atol=1e-5)
+    expected = nas.Run(uncalibrated(given_run)).predict(single=True, split=1)
+    np.testing.assert_allclose(outputs, expected.filter(like="probability_"), atol=1e-5)
 
 
 def test_a_rare_class_gets_its_threshold_from_validation(tmp_path):
@@ -95,7 +128,7 @@ def test_new_nodes_are_predicted_with_zero_topology_rows(tmp_path):
         labels=np.r_[-1, -1, GRAPH.labels],
         ids=np.array(["new", "newer", *GRAPH.ids]),
     )
-    table, model = run.predict(grown), run.model()
+    table, model = nas.Run(uncalibrated(run)).predict(grown), run.model()
     assert list(table["role"]) == ["unlabelled"] * 2 + list(run.predict()["role"])
     model.topology.weight.data = torch.cat([torch.zeros(2, 64), model.topology.weight.data])
     model.sizes = replace(model.sizes, nodes=92)
@@ -144,6 +177,27 @@ def test_formulas_stay_text_and_other_names_stay_as_they_are(tmp_path):
         == [row[1] for row in rows]
         == [f"'{n}" for n in names[:6]] + names[6:]
     )
+
+
+def test_a_carriage_return_begins_no_row(tmp_path):
+    table = pd.DataFrame({"id": ["a\r=1+1", "b"], "prediction": "x", "probability": 1})
+    for _ in range(2):  # the file still counts as predictions
+        write_predictions(table, tmp_path / "out.csv")
+    assert list(pd.read_csv(tmp_path / "out.csv")["id"]) == list(table["id"])
+
+
+def test_parquet_keeps_ids_exact_and_replaces_no_other_table(tmp_path):
+    ids = ["@alice", "+44 20", "007", "=A1", "NA", *GRAPH.ids[5:]]
+    graph = replace(GRAPH, ids=np.array(ids, object), classes=("-a", "b", "1"))
+    run = nas.run_training(Candidate.of(blocks="TP"), graph, out=tmp_path / "run", **QUICK)
+    out, mine = tmp_path / "out.parquet", tmp_path / "nodes.parquet"
+    write_predictions(run.predict(single=True), out)
+    command("predict", run.path, "--out", out, "--force")
+    assert list(pd.read_parquet(out)["id"]) == ids
+    pd.testing.assert_frame_equal(pd.read_parquet(out), run.predict(), atol=1e-6)
+    pd.DataFrame({"id": ids}).to_parquet(mine)
+    with pytest.raises(InputError, match="holds no predictions"):
+        write_predictions(run.predict(), mine)
 
 
 def test_the_command_replaces_predictions_and_no_other_file(moved, tmp_path):

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -35,6 +36,7 @@ def test_the_report_is_one_file_that_shows_the_run_and_sorts(moved, tmp_path, pa
     page.goto(shutil.copy(moved / "report.html", tmp_path / "alone.html").as_uri())
     run = nas.Run.open(moved)
     assert f"{100 * run.summary['ensemble']['test']:.1f}" in page.inner_text("#scores")
+    assert page.inner_text("#verdict") == run.summary["verdict"]
     assert "2 sealed splits" in page.inner_text("body")
     widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
     assert len(widths) == len(list(moved.glob("plots/*.svg"))) == 6 and all(widths)
@@ -55,6 +57,31 @@ def test_names_from_the_data_stay_text(tmp_path, page, capsys):
     page.goto((run.path / "report.html").as_uri())
     assert page.title().startswith(graph.name)
     assert tuple(page.locator("#classes td.text").all_inner_texts()) == names
+
+
+def test_control_and_direction_characters_are_spelled_out(tmp_path, capsys):
+    raw = "\x1b\x00\x08\u202e\u2066\u200f\x9b"
+    graph = replace(small_graph(classes=2), name=f"graph{raw}", classes=(f"a{raw}", "b"))
+    run = nas.run_search(graph, 2, out=tmp_path, progress=True, **QUICK)
+    shown = [capsys.readouterr().out, (run.path / "report.html").read_text()]
+    assert all("a\\x1b\\x00\\x08\\u202e" in text for text in shown)
+    shown += [file.read_text() for file in run.path.glob("plots/*.svg")]
+    assert not set(raw) & set("".join(shown))
+
+
+def test_the_screen_shows_what_tells_the_leaders_apart(tmp_path, capsys):
+    def space(trial):
+        topology = trial.suggest_categorical("topology", [False, True])
+        hidden = trial.suggest_categorical("hidden", [8, 16])
+        return Candidate.of(blocks="TT", topology=topology, hidden=hidden)
+
+    run = nas.run_search(small_graph(), 4, space=space, out=tmp_path, progress=True, **QUICK)
+    screen = capsys.readouterr().out
+    heading, *rows = screen.split("\n\n")[1].splitlines()[:5]
+    column = heading.index("topology")
+    assert [row[column:].split()[0] == "on" for row in rows] == list(run.leaderboard["topology"])
+    assert sum(bool(re.search(r"unlike \d: hidden \d+ *$", row)) for row in rows) == 2
+    assert run.summary["verdict"] in screen
 
 
 def test_importance_finds_a_planted_choice_and_no_other():

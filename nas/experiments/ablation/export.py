@@ -53,7 +53,7 @@ def export(ablation: Ablation) -> None:
 
     screen = ablation.screen
     screen.table(_MODEL_HEADINGS, model_rows)
-    screen.say(method[0])
+    screen.paragraph(method[0])
     if comparison_rows:
         screen.table(_COMPARISON_HEADINGS, comparison_rows)
     screen.say()

@@ -5,7 +5,8 @@ import pandas as pd
 
 from nas.experiments.ablation.ablation import Ablation
 from nas.experiments.ablation.models import COMPARISONS, MODELS
-from nas.results.scores import middle_95
+from nas.experiments.ledger import Score
+from nas.results.intervals import Draws
 
 _MODEL_COLUMNS = ["model", "group", "state", "val", "test", "test_std", "test_low", "test_high"]
 _MODEL_COLUMNS += ["seconds_per_epoch", "best_epoch", "peak_bytes", "parameters"]
@@ -32,7 +33,7 @@ def model_table(ablation: Ablation) -> pd.DataFrame:
         }
         if not score.failure:
             tests = pd.Series(score.test, dtype=float)
-            low, high = middle_95(np.array(score.resampled, float)) or (None, None)
+            low, high = _draws(score).interval(tests.mean()) or (None, None)
             row |= dict(ablation.best_recipe(name) or {}) | {
                 "val": np.mean(score.val),
                 "test": tests.mean(),
@@ -58,11 +59,18 @@ def comparison_table(ablation: Ablation, models: pd.DataFrame) -> pd.DataFrame:
             continue
         first, second = (ablation.ledger.scores[name] for name in names)
         by_split = pd.Series(first.test, dtype=float) - pd.Series(second.test, dtype=float)
-        by_nodes = np.array(first.resampled, float) - np.array(second.resampled, float)
-        gain, redrawn = by_split.mean(), by_split.dropna().to_numpy()
-        redrawn = np.random.default_rng(0).choice(redrawn, (len(by_nodes), len(redrawn))).mean(1)
-        low, high = middle_95(by_nodes + redrawn - gain) or (np.nan, np.nan)
+        samples = min(len(first.resampled), len(second.resampled))
+        by_nodes = _draws(first, samples) - _draws(second, samples)
+        gain, gains = by_split.mean(), by_split.dropna().to_numpy()
+        luck = np.random.default_rng(0).choice(gains, (samples, len(gains))).mean(1) - gain
+        draws = Draws(by_nodes.pessimistic + luck, by_nodes.optimistic + luck)
+        low, high = draws.interval(gain) or (np.nan, np.nan)
         verdict = "helps" if low > 0 else "hurts" if high < 0 else "within noise"
         costs = scored.loc[list(names), ["seconds_per_epoch", "peak_bytes"]].to_numpy(float)
         rows.append((change, *names, gain, low, high, verdict, *(costs[0] / costs[1])))
     return pd.DataFrame(rows, columns=_COMPARISON_COLUMNS)
+
+
+def _draws(score: Score, samples: int | None = None) -> Draws:
+    ends = score.resampled, score.optimistic or score.resampled
+    return Draws(*(np.array(end[:samples], float) for end in ends))
