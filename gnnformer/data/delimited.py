@@ -17,7 +17,7 @@ from gnnformer.data.files import check_size, open_unpacked, read_unpacked, unpac
 from gnnformer.data.layout import COMMENTS, SAMPLE_ROWS, find_layout, usual
 from gnnformer.data.limits import MAX_BYTES, MAX_LINE, check_limit
 from gnnformer.data.source import GraphSource
-from gnnformer.data.table import Column, Table, mask, may_be_padded, plain_name
+from gnnformer.data.table import Column, Table, mask, may_be_padded, plain_name, tidy
 from gnnformer.errors import InputError
 
 _SEPARATORS = "\t;,|"  # failing these, runs of spaces
@@ -176,21 +176,28 @@ def _read_quickly(
                     column_types=dict.fromkeys(names, pa.string()),
                     null_values=[""],
                     strings_can_be_null=True,
+                    check_utf8=False,
                 ),
             )
+        columns, rows = table.columns, len(table)
+        del table  # so that a column is freed once it is tidied
+        # Most columns are visible ASCII, which needs neither a check of its encoding nor trimming.
+        unchecked = [i for i, cells in enumerate(columns) if may_be_padded(cells)]
+        for i in unchecked:
+            columns[i].validate(full=True)
     except (pa.ArrowInvalid, UnicodeError):
         return None
-    check_limit(path, len(table), max_rows, "rows")
-    columns = table.columns
-    first, last = columns[0], columns[-1]
+    check_limit(path, rows, max_rows, "rows")
     # An open quote in the last column swallows the rows below without changing the width.
-    unsure = (may_be_padded(last) and mask(pc.match_substring(last, "\n")).any()) or (
-        may_be_padded(first) and mask(pc.starts_with(first, "# ")).any()
+    unsure = (width - 1 in unchecked and mask(pc.match_substring(columns[-1], "\n")).any()) or (
+        0 in unchecked and mask(pc.starts_with(columns[0], "# ")).any()
     )
     # Between spaces no cell is empty, so those are runs of spaces.
     if unsure or (separator == " " and len({cells.null_count for cells in columns}) > 1):
         return None
-    return columns, np.arange(skip + 1, skip + 1 + len(table), dtype=np.int32)
+    for i in unchecked:
+        columns[i] = tidy(columns[i])
+    return columns, np.arange(skip + 1, skip + 1 + rows, dtype=np.int32)
 
 
 def _read_carefully(
@@ -229,7 +236,7 @@ def _read_carefully(
             for chunk, cells in zip(
                 chunks, zip(*(row for _, row in batch), strict=True), strict=True
             ):
-                chunk.append(pa.array(cells, pa.string()))
+                chunk.extend(tidy(pa.chunked_array([cells], pa.string())).chunks)
     # Some programs drop every row's trailing empty cells. One or two short rows are an accident.
     if 0 < len(short) < 3:
         raise ragged(*short[0])

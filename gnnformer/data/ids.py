@@ -73,15 +73,32 @@ def locator(ids: Column) -> Callable[[Column], NDArray[np.int32]]:
         table[numbers] = np.arange(len(numbers))
 
     def locate(ends: Column) -> NDArray[np.int32]:
-        if table is not None and (wanted := _plain_integers(ends)) is not None:
-            return table.take(wanted, mode="clip")
-        found = positions(ends, ids.combine_chunks())
-        if len(lost := np.flatnonzero(found < 0)):
-            found = found.copy()
-            found[lost] = positions(as_integers(ends.take(lost)), as_integers(ids).combine_chunks())
+        found, done = np.empty(len(ends), np.int32), 0
+        for chunk in ends.chunks:  # each fits the cache
+            if table is None or (wanted := _plain_integers(chunk)) is None:
+                found[done:] = _look_up(ends[done:], ids)
+                break
+            table.take(wanted, mode="clip", out=found[done : done + len(chunk)])
+            done += len(chunk)
         return found
 
     return locate
+
+
+def _look_up(ends: Column, ids: Column) -> NDArray[np.int32]:
+    """Find each end as it is written, or else as the same whole number."""
+    found = positions(ends, ids.combine_chunks())
+    if len(lost := np.flatnonzero(found < 0)):
+        found = found.copy()
+        found[lost] = positions(as_integers(ends.take(lost)), as_integers(ids).combine_chunks())
+    return found
+
+
+def are_distinct(ids: Column) -> bool:
+    """Whether every cell is filled and differs from the others."""
+    if (numbers := _plain_integers(ids)) is not None:  # sorting these beats hashing text
+        return bool(np.diff(np.sort(numbers)).all())
+    return not ids.null_count and len(ids.unique()) == len(ids)
 
 
 def _plain_integers(cells: Column) -> NDArray[np.int32] | None:

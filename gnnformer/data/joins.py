@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from gnnformer.data.ids import (
     NEO4J_ID,
+    are_distinct,
     as_integers,
     distinct_share,
     named_ids,
@@ -202,14 +203,14 @@ def _from_parts(tables: list[Table], columns: dict[str, Column], rows: list[Any]
 
 def one_row_each(nodes: Table, id_column: str) -> Table:
     """Merge the rows that share an id. Their filled cells must agree."""
+    if are_distinct(nodes.text(id_column)):
+        return nodes
     codes, distinct = factorize(nodes.text(id_column))
     if (codes < 0).any():
         raise InputError(
             f"{nodes.at(int(codes.argmin()), id_column)}: the id is empty. "
             "Give the node an id, or delete the row."
         )
-    if len(distinct) == len(nodes):
-        return nodes
 
     def first_rows(rows: Any) -> Any:
         """The first of `rows` for each id, or -1."""

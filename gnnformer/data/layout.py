@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gnnformer.data.cells import without_gaps
 from gnnformer.data.limits import MAX_COLUMNS, check_limit
-from gnnformer.data.table import Column, Table, mask, plain_name, share, tidy
+from gnnformer.data.table import Column, Table, mask, plain_name, share
 from gnnformer.errors import InputError
 
 COMMENTS = ("#", "%", "//", "```")
@@ -35,11 +35,11 @@ class Layout:
     headed: bool
 
     def table(self, body: list[Column], places: NDArray[Any], **about: Any) -> Table:
-        """Put `body`, which is emptied, below the top row. `places` counts the top row too."""
-        columns = []
-        for cell in self.top:  # one at a time, to free each as it is tidied
-            top = pa.array([cell or None], pa.string())
-            columns.append(tidy(pa.chunked_array([top, *body.pop(0).chunks])))
+        """Put the tidy columns of `body` below the top row. `places` counts the top row too."""
+        columns = [
+            pa.chunked_array([[cell or None], *cells.chunks], pa.string())
+            for cell, cells in zip(self.top, body, strict=True)
+        ]
         used = [i for i, cells in enumerate(columns) if cells.null_count < len(cells)]
         columns = columns[used[0] : used[-1] + 1]
         numbered = {str(position): cells for position, cells in enumerate(columns, 1)}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gnnformer.data.attributes import attributed_graph
 from gnnformer.data.files import unpacked_name
-from gnnformer.data.ids import locator, named_ids
+from gnnformer.data.ids import are_distinct, locator, named_ids
 from gnnformer.data.joins import combine, one_row_each
 from gnnformer.data.keys import EdgeTable, Key, find_key, mismatch, require_best_fit
 from gnnformer.data.source import GraphSource
@@ -113,8 +113,7 @@ def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
 
 def _own_ids(nodes: Table) -> str | None:
     """The column that names the nodes, although the edges count rows."""
-    whole = (n for n in named_ids(nodes) if len(nodes.text(n).drop_null().unique()) == len(nodes))
-    return next(whole, None)
+    return next((name for name in named_ids(nodes) if are_distinct(nodes.text(name))), None)
 
 
 def _ends_in_total(nodes: Table, id_column: str, *ends: NDArray[np.int32]) -> bool:

@@ -12,7 +12,7 @@ from python_calamine import CalamineError
 from gnnformer.data.files import check_unpacked
 from gnnformer.data.layout import SAMPLE_ROWS, find_layout
 from gnnformer.data.limits import MAX_MARKUP_BYTES
-from gnnformer.data.table import Table, listed, plain_name
+from gnnformer.data.table import Table, listed, plain_name, tidy
 from gnnformer.errors import InputError, unknown
 
 
@@ -66,5 +66,5 @@ def _table(where: Path, frame: pd.DataFrame, names: Set[str]) -> tuple[Table, li
     frame = frame[(frame != "").any(axis=1)]
     layout = find_layout(str(where), frame[:SAMPLE_ROWS].to_numpy().tolist(), names, notes)
     frame = frame[layout.first :]
-    body = [pa.chunked_array([cells.tolist()[1:]], pa.string()) for _, cells in frame.items()]
+    body = [tidy(pa.chunked_array([frame[at].tolist()[1:]], pa.string())) for at in frame]
     return layout.table(body, np.asarray(frame.index) + 1, where=str(where), unit="row"), notes

@@ -165,6 +165,12 @@ def test_other_charsets_are_named_by_the_user(read, charset):
         read(*files)
 
 
+def test_a_wrong_byte_far_down_a_file_is_found(read):
+    nodes = text({"id": [f"u{i}" for i in range(9000)], "label": "ab" * 4500})
+    with pytest.raises(InputError, match="--charset"):
+        read(nodes.encode() + "caf\xe9s,a\n".encode("cp1252"))
+
+
 @pytest.mark.parametrize("columns", [list(NODES), ["id", "city", "label"]])
 @pytest.mark.parametrize("header", [True, False])
 def test_a_header_is_told_from_data_without_familiar_names(read, columns, header):
