@@ -31,11 +31,16 @@ class Graph:
         adjacency: Symmetric float32 edge weights with an empty diagonal: see `undirected`.
         labels: Each node's position in `classes`, or `UNLABELLED`.
         classes: The labels as the user spelled them.
+        label: The column or attribute that the labels came from, if the user named one.
         ids: Each node's own id, as distinct strings.
         splits: The splits that came with the graph, if any.
+        groups: For each node, the first node that is a row of the same entity. None if there are
+            no such repeated rows.
         metric: The metric that the graph's benchmark uses, if it names one.
         encoding: How columns became features, as plain JSON data. Empty if the features were given.
         notes: Sentences on what was dropped, merged or guessed while reading.
+        unscreened: The graph before any labels were compared with its columns, so that another
+            test set can be kept out of that comparison. None if there are no columns.
     """
 
     name: str
@@ -44,10 +49,13 @@ class Graph:
     labels: NDArray[np.int64]
     classes: tuple[str, ...]
     ids: NDArray[Any]
+    label: str | None = None
     splits: tuple[Split, ...] = ()
+    groups: NDArray[np.int64] | None = None
     metric: str | None = None
     encoding: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    unscreened: "Graph | None" = field(default=None, repr=False)
 
     @property
     def num_nodes(self) -> int:

@@ -19,7 +19,7 @@ def choose_splits(
 ) -> tuple[Protocol, tuple[Split, ...]]:
     """Use the first `count` given splits where the graph has any, and else seal a test set."""
     if protocol == "sealed" or (protocol is None and not graph.splits):
-        return "sealed", sealed_splits(graph.labels, count, seed)
+        return "sealed", sealed_splits(graph.labels, count, seed, graph.groups)
     if not graph.splits:
         raise InputError(f"{graph.name} comes with no splits. Use --splits sealed.")
     if count is not None and count > len(graph.splits):
@@ -30,8 +30,13 @@ def choose_splits(
     return "given", graph.splits[:count]
 
 
-def sealed_splits(labels: np.ndarray, count: int | None, seed: int) -> tuple[Split, ...]:
-    """Set one stratified test set aside, and resample training and validation from the rest."""
+def sealed_splits(
+    labels: np.ndarray, count: int | None, seed: int, groups: np.ndarray | None = None
+) -> tuple[Split, ...]:
+    """Set one stratified test set aside, and resample training and validation from the rest.
+
+    Nodes with the same number in `groups` are always in the same part.
+    """
     labelled = np.flatnonzero(labels != UNLABELLED)
     if len(labelled) < MIN_LABELS:
         raise InputError(
@@ -40,25 +45,58 @@ def sealed_splits(labels: np.ndarray, count: int | None, seed: int) -> tuple[Spl
         )
     if count is None:  # the larger a validation set, the less there is to average away
         count = int(np.clip(20_000 // len(labelled), 1, 10))
+    unit_of, classes, sizes = _units(labels[labelled], None if groups is None else groups[labelled])
+
+    def nodes(units: np.ndarray) -> np.ndarray:
+        chosen = np.zeros(len(classes), bool)
+        chosen[units] = True
+        return labelled[chosen[unit_of]]
+
     random = np.random.default_rng(seed)
-    rest, test = _stratify(labelled, labels, _TEST_SHARE, random)
-    parts = [_stratify(rest, labels, _VALIDATION_SHARE, random) for _ in range(count)]
+    rest, test = _stratify(np.arange(len(classes)), classes, sizes, _TEST_SHARE, random)
+    rest = np.sort(rest)
+    parts = [_stratify(rest, classes, sizes, _VALIDATION_SHARE, random) for _ in range(count)]
     if not len(test) or not all(len(val) for _, val in parts):
-        raise InputError("The classes are too small to split. Label more nodes of each class.")
-    return tuple(Split(train=train, val=val, test=test) for train, val in parts)
+        repeats = "" if groups is None else " Repeated rows count once."
+        raise InputError(
+            f"The classes are too small to split. Label more nodes of each class.{repeats}"
+        )
+    sealed = nodes(test)
+    return tuple(Split(train=nodes(train), val=nodes(val), test=sealed) for train, val in parts)
+
+
+def _units(
+    labels: np.ndarray, groups: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What is dealt out whole, a group or a lone node: each node's unit, its class and its size."""
+    labels = labels.astype(np.min_scalar_type(labels.max()))  # which sorts fastest
+    if groups is None:
+        return np.arange(len(labels)), labels, np.ones(len(labels), np.int32)
+    # A group of several classes counts for its rarest, which could otherwise miss a part.
+    by_rarity = np.argsort(np.bincount(labels)[labels], kind="stable")
+    first, sizes = np.unique(groups[by_rarity], return_index=True, return_counts=True)[1:]
+    return np.unique(groups, return_inverse=True)[1], labels[by_rarity[first]], sizes
 
 
 def _stratify(
-    nodes: np.ndarray, labels: np.ndarray, share: float, random: np.random.Generator
+    units: np.ndarray,
+    classes: np.ndarray,
+    sizes: np.ndarray,
+    share: float,
+    random: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Take `share` of each class, rounded, but never its last node: (kept, taken)."""
-    nodes = random.permutation(nodes)
-    classes = labels[nodes].astype(np.min_scalar_type(labels.max()))  # which sorts fastest
-    nodes, sizes = nodes[np.argsort(classes, kind="stable")], np.bincount(classes)
-    sizes = sizes[sizes > 0]
-    starts = np.cumsum(sizes) - sizes
+    """Take `share` of each class's nodes, rounded, but never its last unit: (kept, taken)."""
+    units = random.permutation(units)
+    own = classes[units]
+    units, counts = units[np.argsort(own, kind="stable")], np.bincount(own)
+    counts, sizes = counts[counts > 0], sizes[units]
+    ends, lasts = np.cumsum(sizes), np.cumsum(counts) - 1
+    totals = np.diff(ends[lasts], prepend=0)
     # Rounding the running total keeps the overall share right when many classes are small.
-    quotas = np.diff(np.round(np.cumsum(sizes) * share), prepend=0)
-    quotas = np.minimum(np.maximum(quotas, sizes * share > 0.5), sizes - 1)
-    taken = np.arange(len(nodes)) - np.repeat(starts, sizes) < np.repeat(quotas, sizes)
-    return np.sort(nodes[~taken]), np.sort(nodes[taken])
+    quotas = np.diff(np.round(ends[lasts] * share), prepend=0)
+    quotas = np.maximum(quotas, totals * share > 0.5)
+    taken = ends - sizes / 2 < np.repeat(ends[lasts] - totals + quotas, counts)
+    # A class's first group is taken even if it overshoots, or few large groups would give none.
+    taken[(lasts - counts + 1)[(quotas > 0) & (counts > 2)]] = True
+    taken[lasts] = False
+    return units[~taken], units[taken]

@@ -117,13 +117,15 @@ def _columns(encoding: dict[str, Any]) -> Iterator[tuple[object, ...]]:
 
 
 def _treatment(entry: dict[str, Any]) -> str:
+    from gnnformer.data.scales import is_boolean
+
     scale = entry["scales"][0] if entry["kind"] == "number" else None
     if scale is None:
         treatment = entry["kind"]
-    elif (scale["centre"], scale["scale"]) == (0, 1):
+    elif is_boolean(scale):
         treatment = "boolean"
     else:
-        treatment = "number, log-scaled" if scale["log"] else "number, scaled"
+        treatment = "number, log-scaled" if scale["log_unit"] else "number, scaled"
     return treatment + (", gaps filled and marked" if entry.get("gaps") else "")
 
 

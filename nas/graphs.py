@@ -1,31 +1,111 @@
 """A run's graph and splits: read for the first time, or again to resume it."""
 
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from gnnformer.data.leaks import without_leaks
 from gnnformer.data.load import load_graph
 from gnnformer.data.source import GraphSource
+from gnnformer.errors import InputError
 from gnnformer.graph import Graph, Split
 from gnnformer.splits import Protocol, choose_splits
-from nas.folder.manifest import require_same_graph
+from nas.folder.manifest import features_digest, require_same_graph, splits_digest
+from nas.folder.migrations import earlier_encoding
+from nas.folder.nodes import read_encoding, read_nodes
 from nas.folder.store import Store
 from nas.settings import Evaluation
+
+Splits = tuple[Split, ...]
 
 
 def read_graph(
     source: Any, label: str | None, settings: Evaluation
-) -> tuple[Graph, Protocol, tuple[Split, ...]]:
-    graph = load_graph(source, label=label)
-    return graph, *choose_splits(graph, settings.splits, settings.num_splits, settings.seed)
+) -> tuple[Graph, Protocol, Splits]:
+    graph = _load(source, label)
+    return split_graph(graph, settings.splits, settings.num_splits, settings.seed)
 
 
-def read_graph_again(store: Store, source: Any = None) -> tuple[Graph, tuple[Split, ...]]:
-    """Read `source`, or else the run's own files, and refuse a graph that has changed."""
-    manifest = store.manifest
-    graph = load_graph(manifest.source if source is None else source)
-    _, splits = choose_splits(graph, manifest.protocol, manifest.num_splits, manifest.settings.seed)
+def split_graph(
+    graph: Graph, protocol: Protocol | None, count: int | None, seed: int
+) -> tuple[Graph, Protocol, Splits]:
+    """Choose the splits, and then the columns that leak, so that no test label has a say."""
+    protocol, splits = choose_splits(graph, protocol, count, seed)
+    return without_leaks(graph, splits if protocol == "sealed" else graph.splits), protocol, splits
+
+
+def read_graph_again(store: Store, source: Any = None) -> tuple[Graph, Splits]:
+    """Read `source`, or else the run's own files, as the run did. Refuse a graph that has changed.
+
+    What the run's folder has lost is worked out again, and counts if the fingerprint agrees.
+    """
+    manifest, source = store.manifest, store.manifest.source if source is None else source
+    choice = manifest.protocol, manifest.num_splits, manifest.settings.seed
+    encoding, nodes = {}, None
+    with suppress(InputError):
+        encoding = read_encoding(store.path)
+    with suppress(InputError):
+        nodes = read_nodes(store.path)
+    label = None
+    if not (isinstance(source, GraphSource) and source.label):
+        known = (nodes and nodes.label), (manifest.source and manifest.source.label)
+        label = encoding.get("label") or next(filter(None, known), None)
+
+    if encoding and not isinstance(source, Graph):
+        graph = _load(source, label, encoding)
+        if manifest.protocol == "given":
+            graph = replace(graph, splits=_given_splits(source, label, encoding))
+        if nodes is None and "kept" in encoding:
+            graph = replace(graph, groups=load_graph(source, label=label).groups)
+    else:
+        graph = split_graph(_load(source, label), *choice)[0]
+        graph = as_fingerprinted(graph, source, manifest.fingerprint)
+
+    splits = None
+    if nodes is not None and len(nodes.ids) == graph.num_nodes:
+        graph = replace(graph, groups=nodes.groups)
+        # Splits that are in the graph's files may have changed there, which must be noticed.
+        if manifest.protocol == "sealed" or not graph.splits:
+            splits = nodes.splits
+    if splits is None:
+        graph, splits = splits_as_fingerprinted(graph, *choice, manifest.fingerprint)
     require_same_graph(manifest.fingerprint, manifest.facts, graph, splits)
     return graph, splits
+
+
+def _load(source: Any, label: str | None, encoding: dict[str, Any] | None = None) -> Graph:
+    graph = load_graph(source, label=label, encoding=encoding)
+    return replace(graph, label=graph.label or label)
+
+
+def _given_splits(source: Any, label: str | None, encoding: dict[str, Any]) -> Splits:
+    """The splits in a graph's files, if a first reading still takes them from the same columns."""
+    with suppress(InputError):
+        fresh = load_graph(source, label=label)
+        if fresh.encoding.get("splits") == encoding.get("splits"):
+            return fresh.splits
+    return ()
+
+
+def as_fingerprinted(graph: Graph, source: Any, digests: Mapping[str, str]) -> Graph:
+    """Give `graph` the features that an earlier release made of `source`, if a run has those."""
+    if source is None or not graph.encoding or features_digest(graph) == digests["features"]:
+        return graph
+    earlier = load_graph(source, encoding=earlier_encoding(graph.encoding))
+    return replace(graph, features=earlier.features, encoding=earlier.encoding, unscreened=None)
+
+
+def splits_as_fingerprinted(
+    graph: Graph, protocol: Protocol, count: int, seed: int, digests: Mapping[str, str]
+) -> tuple[Graph, Splits]:
+    """Split as a run did: one that an earlier release began knows of no groups."""
+    splits = choose_splits(graph, protocol, count, seed)[1]
+    if graph.groups is None or splits_digest(splits) == digests["splits"]:
+        return graph, splits
+    graph = replace(graph, groups=None)
+    return graph, choose_splits(graph, protocol, count, seed)[1]
 
 
 def stored_source(source: Any, label: str | None = None) -> GraphSource | None:

@@ -7,10 +7,11 @@ from typing import Any, Self
 import pandas as pd
 
 from gnnformer.config import Candidate
+from gnnformer.data.changes import require_same_columns
 from gnnformer.data.load import load_graph
 from gnnformer.module import GNNFormer
 from nas.folder.models import read_weights
-from nas.folder.nodes import read_encoding
+from nas.folder.nodes import read_encoding, read_nodes
 from nas.folder.store import Store
 from nas.results.export import Findings, export, gather_findings, require_finalist
 from nas.results.prediction import predict
@@ -68,7 +69,10 @@ class Run:
             force: Predict even if a column's categories or unit have plainly changed.
         """
         if graph is not None:
-            graph = load_graph(graph, encoding=read_encoding(self.path))
+            encoding = read_encoding(self.path)
+            graph = load_graph(graph, encoding=encoding)
+            if not force:
+                require_same_columns(encoding, graph, read_nodes(self.path).ids)
         return predict(self._store, graph, single, split)
 
     def model(self, split: int = 0) -> GNNFormer:

@@ -10,6 +10,7 @@ from scipy import sparse
 from gnnformer.data.labels import check_classes, to_classes
 from gnnformer.data.limits import MAX_EDGES, MAX_FEATURES, MAX_NODES, check_limit
 from gnnformer.data.masks import splits_from_masks
+from gnnformer.data.repeats import find_groups, note_groups
 from gnnformer.data.structure import FORMAT, fit_structure, structural_features
 from gnnformer.errors import InputError
 from gnnformer.graph import Features, Graph, undirected
@@ -64,6 +65,8 @@ def graph_from_arrays(name: str, arrays: Arrays, encoding: dict[str, Any] | None
         raise InputError(f"The run was trained on a feature matrix, and {name} has none.")
     else:
         features = _features(name, arrays)
+    groups = find_groups(features, ()) if training and not bare else None
+    notes += [] if arrays.masks else note_groups(groups)
     return Graph(
         name=name,
         features=features,
@@ -72,6 +75,7 @@ def graph_from_arrays(name: str, arrays: Arrays, encoding: dict[str, Any] | None
         classes=classes,
         ids=ids,
         splits=splits_from_masks(name, arrays.masks, labels, notes) if training else (),
+        groups=groups,
         encoding=encoding or {},
         notes=tuple(notes),
     )

@@ -1,10 +1,6 @@
-"""Numbers, booleans and dates, however they are spelled.
-
-Each parser returns float64 values with NaN for a gap, or None if the column holds something else.
-"""
+"""Numbers and booleans, however they are spelled. They are read as float64, with NaN for a gap."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,28 +16,19 @@ from gnnformer.data.table import (
     may_be_padded,
     sample,
     share,
-    values,
 )
 from gnnformer.errors import InputError
 
 # What programs write for a missing value.
 GAP_MARKS = frozenset(["na", "n/a", "nan", "null", "<na>", "nat", "#n/a", "\\n", "?", "-", "--"])
-BOOLEANS = {
-    "true": 1,
-    "t": 1,
-    "yes": 1,
-    "y": 1,
-    "1": 1,
-    "false": 0,
-    "f": 0,
-    "no": 0,
-    "n": 0,
-    "0": 0,
-}
+BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1"], 1)
+BOOLEANS |= dict.fromkeys(["false", "f", "no", "n", "0"], 0)
+LARGEST = float(np.finfo(np.float32).max)
 
-_GAPS = pa.array([*GAP_MARKS, "none", "nil", "missing", "unknown", ".", "\u2013", "\u2014"])
+_GAPS = [*GAP_MARKS, "none", "nil", "missing", "unknown", ".", "\u2013", "\u2014"]
 _ERROR = r"^#[a-z/0]+[!?]$"  # a spreadsheet's #DIV/0! and its kin
-_MOSTLY = 0.9
+_BOOLEAN_WORD = r"^(true|false|yes|no|[tfyn])$"
+_SLIPS = 0.03  # so few clear cells for each unclear one may be odd cells, and show nothing
 
 # With a decimal point, and with a decimal comma. The other mark may group thousands.
 _POINT = r"^[-+]?(((\d+|[1-9]\d{0,2}(,\d\d)*(,\d{3})+)(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf(inity)?)$"
@@ -55,47 +42,131 @@ _DECORATIONS = (
     (r"^([\d.,]+)-$", r"-\1"),
 )
 
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[-./]) ?(?P<second>\d\d?)[-./] ?(\d{4}|\d\d)\b"
-_ZONE_NAME = r"(:\d\d(?: ?[AP]M)?) [A-Z]{2,3}T$"  # such as EST, which names no one offset
-_DATE = (
-    rf"^\d{{4}}([-./]\d\d?[-./]\d\d?([ t]|$)|-\d\d$)|{_DAY_AND_MONTH}( |,|$)"
-    rf"|^([a-z]+,? )?(\d\d?(st|nd|rd|th|\.)?[- ]?{_MONTH}|{_MONTH}\.?[- ]\d\d?(st|nd|rd|th)?)"
-    r"[-,. ]+(\d{4}|\d\d)\b"
-)
-
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Spelling:
-    """How to read a cell that has two readings, in a column that does not settle the matter."""
+    """How to read a cell that has two readings. A cell with one is always read that way.
+
+    Attributes:
+        decimal: Whether `1,234` has a decimal "comma", or the decimal mark is a "point".
+        date_order: Whether `01/02/2024` is "dmy" or "mdy".
+        first_year: The earliest year that two digits can stand for.
+        booleans: Whether the column is true or false, so that `yes` is 1 and no odd cell.
+    """
 
     decimal: str | None = None
     date_order: str | None = None
+    first_year: int | None = None
+    booleans: bool = False
 
 
-def find_spelling(table: Table, chosen: Spelling, stored: Spelling | None = None) -> Spelling:
-    """Take the user's choice, else what the table's clear cells show, else an earlier table's."""
-    stored = stored or Spelling()
+@dataclasses.dataclass(frozen=True)
+class Votes:
+    """How many cells allow only one of two readings, by reading, and how many allow both."""
+
+    clear: dict[str, int]
+    unclear: int
+
+    def winner(self, chosen: str | None = None) -> str | None:
+        """The reading that the cells show. Only most of them overrule the user's `chosen` one."""
+        last, first = sorted(self.clear, key=self.clear.__getitem__)
+        lead = self.clear[first] - self.clear[last]
+        slips = min(self.unclear / 4, 1 + _SLIPS * self.unclear)
+        return first if lead > (self.unclear if chosen else slips) else chosen
+
+
+def folded(cells: Column) -> Column:
+    """Text without differences of letter case, of Unicode form or in the spaces between words."""
+    if not may_be_padded(cells):
+        return pc.ascii_lower(cells)
+    cells = pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), r"\s\s+|[\t\r\n]", " ")
+    return pc.utf8_lower(cells)
+
+
+def without_gaps(cells: Column) -> Column:
+    """Lower the case, and empty the cells that say that there is no value."""
+    lower = folded(cells)
+    gaps = pc.or_(pc.is_in(lower, pa.array(_GAPS)), pc.match_substring_regex(lower, _ERROR))
+    return pc.if_else(gaps, None, lower)
+
+
+def filled_sample(cells: Column, size: int = 1000) -> Column:
+    """Up to `size` cells of a text column that hold a value, in lower case."""
+    every = sample(cells, size)
+    some = without_gaps(every).drop_null()
+    if len(cells) > size and len(some) < len(every) / 10:  # the sample says little
+        return sample(without_gaps(cells), size)
+    return some
+
+
+def matches(cells: Column, pattern: str) -> NDArray[np.bool_]:
+    return mask(pc.match_substring_regex(cells, pattern))
+
+
+def text_sample(table: Table) -> Column:
+    """Some cells from each of a table's text columns, in lower case."""
     texts = [cells for cells in table.columns.values() if pa.types.is_string(cells.type)]
-    size = max(20, 100_000 // max(1, len(texts)))
+    size = max(20, 20_000 // max(1, len(texts)))
     chunks = [chunk for cells in texts for chunk in sample(cells, size).chunks]
-    cells = pc.utf8_lower(pa.chunked_array([pa.chunked_array(chunks, pa.string()).unique()]))
-    usual = stored.decimal or (None if table.separator == ";" else "point")
-    return Spelling(
-        decimal=chosen.decimal or _decimal_mark(*_readings(_undecorated(cells))) or usual,
-        date_order=chosen.date_order or _date_order(cells) or stored.date_order,
-    )
+    return pc.utf8_lower(pa.chunked_array([pa.chunked_array(chunks, pa.string()).combine_chunks()]))
+
+
+def find_spelling(table: Table, chosen: Spelling, before: str | None = None) -> Spelling:
+    """Give `chosen` the decimal mark that a table shows, else the one `before`, else a point."""
+    shown = decimal_votes(text_sample(table)).winner(chosen.decimal)
+    usual = before or (None if table.separator == ";" else "point")
+    return dataclasses.replace(chosen, decimal=shown or usual)
+
+
+def decimal_votes(some: Column) -> Votes:
+    bare = _undecorated(some)
+    point, comma = matches(bare, _POINT), matches(bare, _COMMA)
+    clear = {"point": int((point & ~comma).sum()), "comma": int((comma & ~point).sum())}
+    return Votes(clear, int((point & comma & matches(bare, "[.,]")).sum()))
+
+
+def are_numbers(some: Column) -> NDArray[np.bool_]:
+    if to_floats(some) is not None:
+        return np.ones(len(some), bool)
+    return matches(_undecorated(some), f"{_POINT}|{_COMMA}")
+
+
+def are_booleans(some: Column) -> NDArray[np.bool_]:
+    """Mark the cells that say true or false, if the column is about that at all."""
+    words, digits = matches(some, _BOOLEAN_WORD), matches(some, r"^[01](\.0)?$")
+    if not words.any():
+        return words
+    letters = set(some.filter(matches(some, r"^\pL$")).to_pylist())
+    # 'f' beside 'm' is a code, and so is 'f' beside 'n'. One 'no' among counts is an odd cell.
+    coded = not (letters <= set("tf") or letters <= set("yn")) and share(some, r"^\pL$") > 0.5
+    counts = not (words | digits).all() and words.sum() < are_numbers(some).sum()
+    return (words | digits) & (not coded and not counts)
 
 
 def parse_numbers(table: Table, name: str, spelling: Spelling) -> NDArray[np.float64] | None:
+    """Read a column if most of its cells are numbers or booleans, and else return None."""
+    cells = table.columns[name]
+    if pa.types.is_string(cells.type):
+        some = filled_sample(cells)
+        spelling = dataclasses.replace(spelling, booleans=2 * are_booleans(some).sum() > len(some))
+        if not spelling.booleans and 2 * are_numbers(some).sum() < len(some):
+            return None
+    elif not is_numeric(cells):
+        return None
+    return read_numbers(table, name, spelling)
+
+
+def read_numbers(table: Table, name: str, spelling: Spelling) -> NDArray[np.float64]:
+    """Read the numbers in a column. Any other cell is a gap."""
     cells = table.columns[name]
     numbers = None
-    if is_numeric(cells) or (spelling.decimal == "point" and _castable(sample(cells))):
-        numbers = _cast(cells)
-    if numbers is None and pa.types.is_string(cells.type):
+    # A cast that fails is slow, so a sample goes first.
+    if is_numeric(cells) or (spelling.decimal == "point" and to_floats(sample(cells)) is not None):
+        numbers = to_floats(cells)
+    if numbers is None:
         numbers = _spelled_numbers(table, name, spelling)
-    if numbers is not None and (infinite := np.abs(numbers) > np.finfo(np.float32).max).any():
-        row = int(infinite.argmax())
+    if max(np.fmax.reduce(numbers, initial=0), -np.fmin.reduce(numbers, initial=0)) > LARGEST:
+        row = int((np.abs(numbers) > LARGEST).argmax())
         raise InputError(
             f"{table.at(row, name)}: {cells[row].as_py()!r} is infinite or too large. "
             "Empty the cell, write a finite number, or leave the column out with --ignore."
@@ -103,29 +174,12 @@ def parse_numbers(table: Table, name: str, spelling: Spelling) -> NDArray[np.flo
     return numbers
 
 
-def _castable(cells: Column) -> bool:
-    return _cast(cells) is not None
-
-
-def _cast(cells: Column) -> NDArray[np.float64] | None:
+def to_floats(cells: Column) -> NDArray[np.float64] | None:
+    """Arrow's own reading of numbers, or None if it cannot read every cell."""
     try:
         return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
-
-
-def folded(cells: Column) -> Column:
-    """Text without differences of letter case, of Unicode form or in the spaces between words."""
-    if may_be_padded(cells):
-        cells = pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), r"\s\s+|[\t\r\n]", " ")
-    return pc.utf8_lower(cells)
-
-
-def without_gaps(cells: Column) -> Column:
-    """Lower the case, and empty the cells that say that there is no value."""
-    lower = folded(cells)
-    gaps = pc.or_(pc.is_in(lower, _GAPS), pc.match_substring_regex(lower, _ERROR))
-    return pc.if_else(gaps, None, lower)
 
 
 def _undecorated(cells: Column) -> Column:
@@ -135,114 +189,24 @@ def _undecorated(cells: Column) -> Column:
     return cells
 
 
-def _readings(cells: Column) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    point, comma = (mask(pc.match_substring_regex(cells, p)) for p in (_POINT, _COMMA))
-    return point, comma
-
-
-def _decimal_mark(point: NDArray[np.bool_], comma: NDArray[np.bool_]) -> str | None:
-    lead = int(point.sum()) - int(comma.sum())
-    return "point" if lead > 0 else "comma" if lead < 0 else None
-
-
-def _spelled_numbers(table: Table, name: str, spelling: Spelling) -> NDArray[np.float64] | None:
-    cells = table.columns[name]
-    some = without_gaps(sample(cells)).drop_null()
-    if _are_booleans(set(values(some.unique()))):
-        at = pc.index_in(pc.utf8_lower(cells), pa.array(BOOLEANS))
-        return _cast(pa.array(BOOLEANS.values(), pa.float64()).take(at))
-    if len(some) and np.logical_or(*_readings(_undecorated(some))).mean() < _MOSTLY:
-        return None
-    bare = _undecorated(folded(cells))
-    point, comma = _readings(bare)
-    decimal = _decimal_mark(point, comma) or spelling.decimal
-    if decimal is None:
-        unclear = point & comma & mask(pc.match_substring_regex(bare, "[.,]"))
-        # If every value has the same two readings, they differ in scale alone.
-        if unclear.any() and (point & ~unclear).any():
-            row = int(unclear.argmax())
-            raise InputError(
-                f"{table.at(row, name)}: {cells[row].as_py()!r} may have a decimal mark or a "
-                "thousands mark. Say which is decimal, with --decimal point or --decimal comma."
-            )
-    as_comma = pa.array(comma if decimal == "comma" else comma & ~point)
+def _spelled_numbers(table: Table, name: str, spelling: Spelling) -> NDArray[np.float64]:
+    codes, distinct = factorize(table.text(name))
+    words = folded(pa.chunked_array([distinct]))
+    if spelling.booleans and matches(words, _BOOLEAN_WORD).any():
+        truths = [BOOLEANS.get(word.removesuffix(".0"), np.nan) for word in words.to_pylist()]
+        return np.array([*truths, np.nan])[codes]
+    bare = _undecorated(words)
+    point, comma = matches(bare, _POINT), matches(bare, _COMMA)
+    unclear = point & comma & matches(bare, "[.,]")
+    # If every value has the same two readings, they differ in scale alone.
+    if spelling.decimal is None and unclear.any() and ((point | comma) & ~unclear).any():
+        row = int((codes == unclear.argmax()).argmax())
+        raise InputError(
+            f"{table.at(row, name)}: {distinct[codes[row]].as_py()!r} may have a decimal mark or "
+            "a thousands mark. Say which is decimal, with --decimal point or --decimal comma."
+        )
+    as_comma = pa.array(comma if spelling.decimal == "comma" else comma & ~point)
     swapped = pc.replace_substring(pc.replace_substring(bare, ".", ""), ",", ".")
     plain = pc.if_else(as_comma, swapped, pc.replace_substring(bare, ",", ""))
-    return _cast(pc.if_else(pa.array(point | comma), plain, None))
-
-
-def _are_booleans(words: set[str]) -> bool:
-    """Digits alone may be the small end of a count, and 'f' beside 'n' is a code."""
-    letters = words & set("tfyn")
-    paired = letters <= set("tf") or letters <= set("yn")
-    return paired and bool(words - set("01")) and words <= BOOLEANS.keys()
-
-
-def _date_order(cells: Column) -> str | None:
-    dates = cells.filter(pc.match_substring_regex(cells, _DAY_AND_MONTH + "( |,|$)"))
-    pattern = _DAY_AND_MONTH.replace(r"(\d{4}", r"(?:\d{4}")
-    parts = pc.extract_regex(dates, pattern)
-    first, second = (_cast(pc.struct_field(parts, field)) for field in ("first", "second"))
-    assert first is not None and second is not None
-    if (first > 12).any() != (second > 12).any():
-        return "dmy" if (first > 12).any() else "mdy"
-    dotted = mask(pc.equal(pc.struct_field(parts, "mark"), "."))
-    return "dmy" if len(dotted) and dotted.all() else None
-
-
-def parse_dates(table: Table, name: str, spelling: Spelling) -> NDArray[np.float64] | None:
-    """Read dates and times, as days since 1970 in UTC."""
-    cells = table.columns[name]
-    if not pa.types.is_string(cells.type) or share(without_gaps(sample(cells)), _DATE) < _MOSTLY:
-        return None
-    codes, distinct = factorize(cells)
-    order = _date_order(distinct) or spelling.date_order
-    two_ways = mask(pc.match_substring_regex(distinct, _DAY_AND_MONTH))
-    if order is None and two_ways.any():
-        row = int((codes == two_ways.argmax()).argmax())
-        raise InputError(
-            f"{table.at(row, name)}: {cells[row].as_py()!r} may have the day or the month first. "
-            "Say which, with --date-order dmy or --date-order mdy."
-        )
-    # Put the month first, as pandas expects: its `dayfirst` would also turn 2024-01-02 around.
-    swap = r"\3/\1/\4" if order == "dmy" else r"\1/\3/\4"
-    local = pc.replace_substring_regex(distinct, _ZONE_NAME, r"\1")
-    texts = np.array(values(pc.replace_substring_regex(local, _DAY_AND_MONTH, swap)), object)
-    dated = mask(pc.match_substring_regex(pc.utf8_lower(distinct), _DATE))
-    days = np.full(len(texts) + 1, np.nan)
-    for format_ in ("ISO8601", "%m/%d/%Y", "%m/%d/%Y %H:%M:%S", "%m/%d/%Y %H:%M", "mixed"):
-        if len(left := np.flatnonzero(dated & np.isnan(days[:-1]))):
-            days[left] = _days(texts[left], format_)
-    return days[codes] if np.isnan(days[:-1][dated]).mean() < 1 - _MOSTLY else None
-
-
-def _days(texts: NDArray[Any], format_: str) -> NDArray[np.float64]:
-    import pandas as pd
-
-    times = pd.to_datetime(texts, format=format_, utc=True, errors="coerce")
-    seconds = times.tz_localize(None).to_numpy().astype("datetime64[s]")
-    return (seconds - np.datetime64(0, "s")) / np.timedelta64(1, "D")
-
-
-def parse_vectors(table: Table, name: str) -> NDArray[np.float64] | None:
-    """Read equally long lists of numbers, such as embeddings, with a row per component."""
-    cells = table.columns[name]
-    if pa.types.is_string(cells.type):
-        number = r"[-+]?[\d.]+([eE][-+]?\d+)?"
-        if share(sample(cells), rf"^[\[(]?\s*{number}([,;\s]+{number})+\s*[\])]?$") < 1:
-            return None
-        cells = pc.split_pattern_regex(pc.utf8_trim(cells, "[]() \n"), r"[,;\s]+")
-    if not pa.types.is_list(cells.type):
-        return None
-    lengths = pc.list_value_length(cells).drop_null().unique()
-    flat = _cast(pc.list_flatten(cells))
-    if len(lengths) != 1 or flat is None or not len(flat):
-        return None
-    vectors = np.full((len(cells), lengths[0].as_py()), np.nan)
-    vectors[mask(cells.is_valid())] = flat.reshape(-1, vectors.shape[1])
-    if (infinite := (np.abs(vectors) > np.finfo(np.float32).max).any(1)).any():
-        raise InputError(
-            f"{table.at(int(infinite.argmax()), name)} holds an infinite number. "
-            "Replace it, or leave the column out with --ignore."
-        )
-    return vectors.T
+    numbers = pc.if_else(pa.array(point | comma), plain, None).cast(pa.float64())
+    return np.append(numbers.to_numpy(), np.nan)[codes]

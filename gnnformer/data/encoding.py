@@ -1,60 +1,88 @@
 """From a table's columns to a feature matrix, and the plain record of how.
 
 A column's entry in the record has its `name`, its `kind`, its `width` in features, and whatever
-its kind fitted.
+its kind fitted. A measure also has its `spelling` and `probes`, and words have their number of
+`unmatched` nodes, which got no feature from them.
 """
 
-import re
-from collections.abc import Collection
+import dataclasses
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+from numpy.typing import NDArray
 from scipy import sparse
 
 from gnnformer.data.arrays import SPARSE_BELOW
-from gnnformer.data.cells import Spelling, without_gaps
-from gnnformer.data.kinds import KINDS, Block, Fit
-from gnnformer.data.table import Table, is_numeric, listed, mask, sample, share
+from gnnformer.data.cells import matches, without_gaps
+from gnnformer.data.kinds import KINDS, Block, Fit, find_kind
+from gnnformer.data.screening import CONSTANT, IDENTIFIER, Screen
+from gnnformer.data.spellings import Dialect, choose_probes
+from gnnformer.data.table import Table, as_text, listed, mask, sample
 from gnnformer.data.threads import map_threads
 from gnnformer.errors import InputError
 from gnnformer.graph import Features
 
-IDENTIFIER, CONSTANT = "identifier", "constant"
 _SLAB = 8192  # nodes
 
-# Numbers under these names are codes: their size means nothing.
-_CODE = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|zip|(zip|post)?code)(:\w+)?$)|[a-z](Id|ID|Code)$")
+
+@dataclasses.dataclass(frozen=True)
+class Encoded:
+    """A column's entry and features, and its first cell that held something yet became a gap."""
+
+    entry: Fit
+    block: Block
+    stray: str | None
 
 
 def fit_columns(
-    table: Table, names: list[str], keep: Collection[str], spelling: Spelling, notes: list[str]
-) -> tuple[list[Fit], list[Block], dict[str, str]]:
-    """Encode columns. Return their entries, their features, and why any were left out."""
+    table: Table,
+    ids: NDArray[Any],
+    names: list[str],
+    dialect: Dialect,
+    screen: Screen,
+    *,
+    keep: Collection[str],
+    kinds: Mapping[str, str],
+) -> tuple[list[Encoded], dict[str, str]]:
+    """Encode columns, as `kinds` says or else as what they hold. Say why any were left out."""
 
-    def fit_column(name: str) -> tuple[Fit, Block, list[str]] | str:
-        kind, parsed = _classify(table, name, spelling, name in keep)
-        if name not in keep and _is_identifier(kind, parsed):
-            return IDENTIFIER
+    def fit_column(name: str) -> Encoded | str:
+        found = kinds.get(name) or find_kind(name, table.columns[name], name in keep)
+        kind, spelling = "number" if found == "boolean" else found, dialect.find(name, found)
+        parsed = KINDS[kind].parse(table, name, spelling)
+        strays = _strays(table, name, parsed)
+        if name in kinds and len(strays) and np.isnan(parsed).all():
+            raise InputError(
+                f"{table.at(int(strays[0]), name)}: neither this cell nor any other in the column "
+                f"is a {found}. Check --type."
+            )
+        if name not in keep and (fault := screen.fault(kind, parsed)):
+            return fault
         fit = KINDS[kind].fit(parsed)
-        block = _slim(KINDS[kind].encode(parsed, fit))
+        block = KINDS[kind].encode(parsed, fit)
         if not block.shape[0] or (kind == "category" and len(parsed.unique()) == 1):
             return IDENTIFIER if kind == "text" else CONSTANT
         entry = {"name": name, "kind": kind, "width": block.shape[0], **fit}
-        return entry, block, _strays(table, name, parsed)
+        if "scales" in fit:
+            entry["spelling"] = dataclasses.asdict(spelling)
+            entry["probes"] = choose_probes(parsed[0], fit["scales"][0], ids)
+        else:
+            entry["unmatched"] = len(table) - int(np.count_nonzero(block.sum(0)))
+        return Encoded(entry, _slim(block), _point_at(table, name, strays))
 
     results = dict(zip(names, map_threads(fit_column, names, len(table)), strict=True))
     left_out = {name: result for name, result in results.items() if isinstance(result, str)}
-    fitted = [result for result in results.values() if not isinstance(result, str)]
-    _note_strays([stray for *_, strays in fitted for stray in strays], notes)
-    return [entry for entry, *_ in fitted], [block for _, block, _ in fitted], left_out
+    return [result for result in results.values() if isinstance(result, Encoded)], left_out
 
 
 def apply_columns(
-    table: Table, entries: list[Fit], spelling: Spelling, notes: list[str]
-) -> list[Block]:
-    """Encode columns as `fit_columns` once did."""
+    table: Table, ids: NDArray[Any], entries: list[Fit], dialect: Dialect
+) -> list[Encoded]:
+    """Encode columns as `fit_columns` once did.
+
+    A measure's entry may hold a function `fit_scale`, which is then used to fit its scales anew.
+    """
     names = [entry["name"] for entry in entries]
     # A stored name that is a number is a position only in a table without a header.
     found = [n if n in table.columns else None if n.isdigit() else table.lookup(n) for n in names]
@@ -63,22 +91,41 @@ def apply_columns(
             f"{table.where} lacks the column(s) {listed(missing)}, which the run was trained on. "
             "Give a table with the same columns; cells may be empty."
         )
-    blocks, strays = [], []
+    rows, encoded = rows_of_probes(entries, ids), []
     for entry, name in zip(entries, filter(None, found), strict=True):
         kind, cells = KINDS[entry["kind"]], table.columns[name]
-        if "scales" in entry and _is_blank(table, name):
-            parsed = np.full((len(entry["scales"]), len(cells)), np.nan)
-        else:
-            parsed = kind.parse(table, name, spelling)
-        if parsed is None or ("scales" in entry and len(parsed) != len(entry["scales"])):
-            raise InputError(
-                f"{table.where}, column {name!r}: the run was trained on a {entry['kind']} in each "
-                f"cell, and found {listed(sample(cells).unique()[:3].to_pylist())} instead."
-            )
-        blocks.append(_slim(kind.encode(parsed, entry)))
-        strays += _strays(table, name, parsed)
-    _note_strays(strays, notes)
-    return blocks
+        parsed = kind.parse(table, name, dialect.recall(name, entry, rows))
+        strays = _strays(table, name, parsed)
+        if "scales" in entry:
+            size, read = len(entry["scales"]), np.count_nonzero(~np.isnan(parsed).all(0))
+            if len(strays) > read or (read and len(parsed) != size):
+                held = f"{size:,} numbers" if entry["kind"] == "vector" else f"a {entry['kind']}"
+                some = cells.take(strays[:100]) if len(strays) else sample(cells)
+                examples = listed(dict.fromkeys(map(str, some.to_pylist()[:3])))
+                raise InputError(
+                    f"{table.where}, column {name!r}: the run was trained on {held} in each "
+                    f"cell, and found {examples} instead."
+                )
+            parsed = parsed if read else np.full((size, len(cells)), np.nan)
+        if "fit_scale" in entry:
+            entry = dict(entry)
+            entry["scales"] = [*map(entry.pop("fit_scale"), parsed)]
+        block = _slim(kind.encode(parsed, entry))
+        encoded.append(Encoded(entry, block, _point_at(table, name, strays)))
+    return encoded
+
+
+def rows_of_probes(entries: list[Fit], ids: NDArray[Any]) -> dict[str, int]:
+    """Find the probed nodes among `ids`. Some may be gone."""
+    wanted = {id_ for entry in entries for id_ in entry.get("probes", ())}
+    return {id_: row for row, id_ in enumerate(ids.tolist()) if id_ in wanted}
+
+
+def spans(entries: list[Fit]) -> Iterator[tuple[Fit, slice]]:
+    """Each entry, with the place of its features in the matrix."""
+    start = 0
+    for entry in entries:
+        yield entry, slice(start, start := start + entry["width"])
 
 
 def join_blocks(blocks: list[Block]) -> Features:
@@ -114,51 +161,20 @@ def _count_filled(block: Block) -> int:
     return int(block.nnz if sparse.issparse(block) else np.count_nonzero(np.asarray(block, bool)))
 
 
-def _is_blank(table: Table, name: str) -> bool:
+def _strays(table: Table, name: str, parsed: Any) -> NDArray[np.intp]:
+    """The rows whose cell holds something, yet was read as a gap."""
     cells = table.columns[name]
-    if pa.types.is_string(cells.type) and without_gaps(sample(cells)).drop_null().length() == 0:
-        cells = without_gaps(cells)
-    return cells.null_count == len(cells)
+    if not isinstance(parsed, np.ndarray):
+        return np.empty(0, np.intp)
+    rows = np.flatnonzero(np.isnan(parsed).all(0))
+    if len(rows) <= cells.null_count:
+        return rows[:0]
+    texts = without_gaps(as_text(cells.take(rows)))
+    return rows[mask(texts.is_valid()) & ~matches(texts, r"^(\W|nan|none|null)*$")]
 
 
-def _classify(table: Table, name: str, spelling: Spelling, kept: bool) -> tuple[str, Any]:
-    cells = table.columns[name]
-    is_code = False
-    if pa.types.is_string(cells.type) or (is_numeric(cells) and _CODE.search(name)):
-        some = sample(cells).cast(pa.string())
-        named = bool(_CODE.search(name)) and not kept
-        is_code = share(some, r"^\d+$") > 0.9 and (named or share(some, r"^0\d{3}") > 0)
-    for label, kind in KINDS.items():
-        if is_code and label != "category":
-            continue
-        parsed = kind.parse(table, name, spelling)
-        if parsed is not None and kind.suits(parsed):
-            return label, parsed
-    raise AssertionError("every column can be a category")
-
-
-def _is_identifier(kind: str, parsed: Any) -> bool:
-    if kind == "category":
-        return pc.count_distinct(parsed).as_py() > max(1, 0.9 * pc.count(parsed).as_py())
-    if kind != "number" or parsed.size < 10:
-        return False
-    # A row number, which gives the label away whenever the rows were sorted by it.
-    numbers = parsed[0]
-    return bool(np.ptp(numbers) == len(numbers) - 1 and (np.diff(np.sort(numbers)) == 1).all())
-
-
-def _strays(table: Table, name: str, parsed: Any) -> list[str]:
-    """Point at the first cell that holds something, yet was read as a gap."""
-    cells = table.columns[name]
-    if not isinstance(parsed, np.ndarray) or not pa.types.is_string(cells.type):
-        return []
-    rows = np.flatnonzero(np.isnan(parsed[0]))
-    if len(rows) > cells.null_count:
-        rows = rows[mask(without_gaps(cells.take(rows)).is_valid())]
-        return [f"{cells[int(row)].as_py()[:40]!r} ({table.at(row, name)})" for row in rows[:1]]
-    return []
-
-
-def _note_strays(strays: list[str], notes: list[str]) -> None:
-    if strays:
-        notes.append(f"Unreadable cells in {len(strays)} column(s) count as gaps, as {strays[0]}.")
+def _point_at(table: Table, name: str, rows: NDArray[np.intp]) -> str | None:
+    if not len(rows):
+        return None
+    row = int(rows[0])
+    return f"{str(table.columns[name][row].as_py())[:40]!r} ({table.at(row, name)})"

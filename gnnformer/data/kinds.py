@@ -5,16 +5,29 @@ None of them sees a label.
 """
 
 import dataclasses
+import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gnnformer.data.cells import Spelling, folded, parse_dates, parse_numbers, parse_vectors
-from gnnformer.data.table import Column, Table, factorize, positions, sample, share, values
+from gnnformer.data.cells import (
+    Spelling,
+    are_booleans,
+    are_numbers,
+    filled_sample,
+    folded,
+    matches,
+    read_numbers,
+)
+from gnnformer.data.dates import are_dates, read_dates
+from gnnformer.data.scales import apply_scale, fit_scale
+from gnnformer.data.table import Column, Table, as_text, factorize, positions, sample, share, values
+from gnnformer.data.vectors import are_vectors, read_vectors
 
 Fit: TypeAlias = dict[str, Any]
 Block: TypeAlias = Any  # float32 or boolean features, dense or CSR, with a row per feature
@@ -22,76 +35,86 @@ Block: TypeAlias = Any  # float32 or boolean features, dense or CSR, with a row 
 MAX_CATEGORIES = 1000
 MAX_WORDS = 2000
 _FEW_CATEGORIES = 12  # so many booleans take no more room than a sparse entry
-_MAX_DEVIATIONS = 10
-_ENOUGH_ROWS = 100_000
 
+_TESTS = {"boolean": are_booleans, "number": are_numbers, "date": are_dates, "vector": are_vectors}
 # Scripts without spaces have a word, near enough, in each character.
 _UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])"
+# Numbers under these names are codes: their size means nothing.
+_CODE = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|zip|(zip|post)?code)(:\w+)?$)|[a-z](Id|ID|Code)$")
 
 
 @dataclasses.dataclass(frozen=True)
 class Kind:
-    """`parse` gives None for a column of another kind; `suits` can pass over one that it reads."""
+    """How a column is read. Measures parse to a row of float64 per component, and words to text."""
 
     parse: Callable[[Table, str, Spelling], Any]
     fit: Callable[[Any], Fit]
     encode: Callable[[Any, Fit], Block]
-    suits: Callable[[Column], bool] = lambda cells: True
 
 
-def _parse_number(table: Table, name: str, spelling: Spelling) -> NDArray[np.float64] | None:
-    numbers = parse_numbers(table, name, spelling)
-    return None if numbers is None else numbers[None]
+def find_kind(name: str, cells: Column, kept: bool) -> str:
+    """Say what most of a column's cells are: one of `KINDS`, or "boolean".
+
+    Args:
+        kept: The user has asked for the column, so its name does not make it a code.
+    """
+    if pa.types.is_list(cells.type):
+        return "vector" if _prevails(sample(cells), are_vectors) else _kind_of_words(cells)
+    named_as_code = bool(_CODE.search(name)) and not kept
+    if not pa.types.is_string(cells.type):
+        whole = named_as_code and share(sample(cells).cast(pa.string()), r"^\d+$") > 0.5
+        return "category" if whole else "number"
+    some = filled_sample(cells)
+    if not len(some):
+        return "number"
+    # Postcodes keep their leading zeros. One such cell among numbers is a slip.
+    padded = matches(some, r"^0\d{3,}$").sum() > max(1, 0.02 * len(some))
+    if (named_as_code or padded) and share(some, r"^\d+$") > 0.5:
+        return "category"
+    for kind, test in _TESTS.items():
+        if _prevails(some, test):
+            return kind
+    return _kind_of_words(cells)
 
 
-def _parse_date(table: Table, name: str, spelling: Spelling) -> NDArray[np.float64] | None:
+def _prevails(some: Column, test: Callable[[Column], NDArray[np.bool_]]) -> bool:
+    """Whether most cells pass, and the others are odd cells that may become gaps."""
+    passed = test(some)
+    if passed.all() or 2 * passed.sum() <= len(some) or pa.types.is_list(some.type):
+        return bool(2 * passed.sum() > len(some))
+    # The grades 1, 2, A and B are a category: as gaps, A and B would be one.
+    counts = np.bincount(factorize(some.filter(~passed))[0])
+    common = (counts >= max(3, 0.05 * len(some))).sum()
+    return common < 2 or len(some.filter(passed).unique()) > _FEW_CATEGORIES
+
+
+def _kind_of_words(cells: Column) -> str:
+    """Text has several words or tags in a cell, in too many ways to be a category."""
+    some = folded(as_text(sample(cells, 5000)))
+    several = share(some, rf"\S[\s,;|]+\S|{_UNSPACED}")
+    distinct = len(some.unique())
+    long = share(some, r"(\S+\s+){5}") > 0.5 and distinct > 50
+    tags = share(some, r"\S[,;|]\S") > 0.2
+    return "text" if long or tags or (several > 0.3 and distinct > len(some) / 2) else "category"
+
+
+def _parse_date(table: Table, name: str, spelling: Spelling) -> NDArray[np.float64]:
     """The time itself, and its phase in the year, the week and the day."""
-    days = parse_dates(table, name, spelling)
-    if days is None:
-        return None
+    days = read_dates(table, name, spelling)
     angles = 2 * np.pi * np.stack([days / 365.2425 % 1, days % 7 / 7, days % 1])
     return np.concatenate([days[None], np.sin(angles).round(6), np.cos(angles).round(6)])
 
 
-def _signed_log(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.sign(numbers) * np.log1p(np.abs(numbers))
-
-
-def _fit_scale(numbers: NDArray[np.float64]) -> Fit | None:
-    """Standardise a measure, but keep the zeros of a boolean or a mostly zero one."""
-    known = numbers[~np.isnan(numbers)]
-    if not len(known) or known.min() == known.max():
-        return None
-    # A part of a long column measures it well enough, unless it misses all that varies.
-    some = known[:: 1 + len(known) // _ENOUGH_ROWS]
-    known = some if np.ptp(some) else known
-    filled = known[known != 0]
-    if (filled == 1).all():
-        return {"log": False, "centre": 0.0, "scale": 1.0}
-    mostly_zero = len(filled) < 0.2 * len(known)
-    known = filled if mostly_zero else known
-    # Without the logarithm, a few huge counts or prices would squash all the others together.
-    squares = np.square(known - known.mean())
-    log = bool(np.square(squares).mean() > 20 * squares.mean() ** 2)
-    known = _signed_log(known) if log else known
-    centre = 0.0 if mostly_zero else float(known.mean())
-    scale = float(np.sqrt(np.square(known - centre).mean()))
-    return {"log": log, "centre": centre, "scale": scale or 1.0}
-
-
 def _fit_measures(measures: NDArray[np.float64]) -> Fit:
     gaps = np.isnan(measures).any(0)
-    return {"scales": [*map(_fit_scale, measures)], "gaps": bool(gaps.any() and not gaps.all())}
+    return {"scales": [*map(fit_scale, measures)], "gaps": bool(gaps.any() and not gaps.all())}
 
 
 def _encode_measures(measures: NDArray[np.float64], fit: Fit) -> Block:
     scaled = [(n, scale) for n, scale in zip(measures, fit["scales"], strict=True) if scale]
     block = np.empty((len(scaled) + fit["gaps"], measures.shape[1]), np.float32)
     for row, (numbers, scale) in zip(block, scaled, strict=False):
-        centred = (_signed_log(numbers) if scale["log"] else numbers) - scale["centre"]
-        centred /= scale["scale"]
-        np.clip(centred, -_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=row)
-        row[np.isnan(row)] = 0
+        apply_scale(numbers, scale, row)
     if fit["gaps"]:
         block[-1] = np.isnan(measures).any(0)
     return block
@@ -131,16 +154,6 @@ def _encode_category(cells: Column, fit: Fit) -> Block:
     return _indicators(rows, np.arange(len(rows)), (len(fit["values"]), len(rows)))
 
 
-def _is_prose(cells: Column) -> bool:
-    """Whether cells hold several words or tags each, in too many ways to be a category."""
-    some = sample(cells, 5000)
-    several = share(some, rf"\S[\s,;|]+\S|{_UNSPACED}")
-    distinct = len(some.unique())
-    long = share(some, r"(\S+\s+){5}") > 0.5 and distinct > 50
-    tags = share(some, r"\S[,;|]\S") > 0.2
-    return long or tags or (several > 0.3 and distinct > len(some) / 2)
-
-
 def _words(cells: Column) -> tuple[Column, NDArray[Any]]:
     """Every word, and the node that it belongs to."""
     spaced = pc.replace_substring_regex(cells, _UNSPACED, r" \1 ")
@@ -169,11 +182,10 @@ def _encode_text(cells: Column, fit: Fit) -> Block:
     return block
 
 
-# A column is of the first kind that takes it.
 KINDS = {
-    "number": Kind(_parse_number, _fit_measures, _encode_measures),
+    "number": Kind(lambda *column: read_numbers(*column)[None], _fit_measures, _encode_measures),
     "date": Kind(_parse_date, _fit_measures, _encode_measures),
-    "vector": Kind(lambda t, name, _: parse_vectors(t, name), _fit_measures, _encode_measures),
-    "text": Kind(_parse_words, _fit_text, _encode_text, _is_prose),
+    "vector": Kind(lambda t, name, _: read_vectors(t, name), _fit_measures, _encode_measures),
+    "text": Kind(_parse_words, _fit_text, _encode_text),
     "category": Kind(_parse_words, _fit_category, _encode_category),
 }

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-FORMAT = 1  # of a stored encoding
+FORMAT = 2  # of a stored encoding
 
 _DIMENSIONS = 32
 _ITERATIONS = 12

@@ -45,11 +45,19 @@ def versions() -> dict[str, str]:
 def fingerprint(graph: Graph, splits: Sequence[Split]) -> dict[str, str]:
     return {
         "node ids": _digest(_text(graph.ids.tolist())),
-        "features": _digest(*_arrays(graph.features)),
+        "features": features_digest(graph),
         "edges": _digest(*_arrays(graph.adjacency)),
         "labels": _digest(graph.labels, _text(graph.classes)),
-        "splits": _digest(*(part for s in splits for part in (s.train, s.val, s.test))),
+        "splits": splits_digest(splits),
     }
+
+
+def features_digest(graph: Graph) -> str:
+    return _digest(*_arrays(graph.features))
+
+
+def splits_digest(splits: Sequence[Split]) -> str:
+    return _digest(*(part for s in splits for part in (s.train, s.val, s.test)))
 
 
 def require_same_graph(
@@ -65,7 +73,8 @@ def require_same_graph(
         raise InputError(
             f"The graph has changed since the run began. These differ: {', '.join(changed)}"
             + (f" ({'; '.join(counts)})" if counts else "")
-            + ". Restore the data, or start a new run."
+            + ". Restore the data, or start a new run. If the data are as they were, finish the "
+            "run with the release that began it."
         )
 
 

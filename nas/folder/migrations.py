@@ -5,6 +5,7 @@ on disk as it was until a resumed run writes it again.
 """
 
 from collections.abc import Callable
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,58 @@ def _manifest_from_1(data: Data) -> Data:
     return {"val_nodes": None, "edge_unit": 1.0, **data, "calibrated": False}
 
 
+def _encoding_from_1(data: Data) -> Data:
+    """Columns had no spelling of their own and no probes, and logarithms were of 1 + |x|."""
+    # A two-digit year was read as the one nearest to the present.
+    spelling = {"first_year": date.today().year - 50}
+
+    def column(entry: Data) -> Data:
+        if "scales" not in entry:
+            return entry | {"unmatched": None}
+        scales = [scale and _scale_from_1(**scale) for scale in entry["scales"]]
+        return entry | {"scales": scales, "spelling": spelling, "probes": {}}
+
+    return data | {"columns": [*map(column, data["columns"])]}
+
+
+def _scale_from_1(log: bool, centre: float, scale: float) -> Data:
+    return {"log_unit": 1.0 if log else None, "centre": centre, "scale": scale}
+
+
+def earlier_encoding(encoding: Data) -> Data:
+    """Have a graph's measures scaled as format 1 scaled them, the next time that it is read.
+
+    This is for work that has no stored encoding: an ablation, or a run that has lost its own.
+    """
+    columns = [e | {"fit_scale": _fit_scale_1} if "scales" in e else e for e in encoding["columns"]]
+    return encoding | {"columns": columns}
+
+
+def _fit_scale_1(numbers: Any) -> Data | None:
+    """The mean and deviation of all values, after a logarithm if their kurtosis is above 20."""
+    import numpy as np
+
+    known = numbers[~np.isnan(numbers)]
+    if not len(known) or known.min() == known.max():
+        return None
+    some = known[:: 1 + len(known) // 100_000]
+    known = some if np.ptp(some) else known
+    filled = known[known != 0]
+    if (filled == 1).all():
+        return _scale_from_1(False, 0.0, 1.0)
+    mostly_zero = len(filled) < 0.2 * len(known)
+    known = filled if mostly_zero else known
+    squares = np.square(known - known.mean())
+    log = bool(np.square(squares).mean() > 20 * squares.mean() ** 2)
+    known = np.sign(known) * np.log1p(np.abs(known)) if log else known
+    centre = 0.0 if mostly_zero else float(known.mean())
+    return _scale_from_1(log, centre, float(np.sqrt(np.square(known - centre).mean())) or 1.0)
+
+
 # By file name and the format that a step starts from. A file without a step did not change.
 _STEPS: dict[tuple[str, int], Callable[[Data], Data]] = {
     ("run.json", 1): _manifest_from_1,
+    ("encoding.json", 1): _encoding_from_1,
 }
 
 

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from gnnformer.errors import InputError
 from gnnformer.graph import UNLABELLED, Graph, Split
 from nas.folder.files import write_atomically
-from nas.folder.migrations import FORMAT
+from nas.folder.migrations import FORMAT, upgrade
 
 NODES, ENCODING = "nodes.parquet", "encoding.json"
 ROLES = ("train", "validation", "test", "unlabelled", "unused")
@@ -28,12 +28,16 @@ class Nodes:
     Attributes:
         neighbours: One neighbour of each node, or -1: enough to recognise the graph again.
         roles: [splits, nodes], holding positions in `ROLES`.
+        groups: The first node that is a row of the same entity, or None if no row repeats.
+        label: The column or attribute that was predicted, if it is known.
     """
 
     ids: np.ndarray
     labels: np.ndarray
     neighbours: np.ndarray
     roles: np.ndarray
+    groups: np.ndarray | None = None
+    label: str | None = None
 
     @classmethod
     def of(cls, graph: Graph, splits: Sequence[Split]) -> Self:
@@ -44,7 +48,14 @@ class Nodes:
         roles = np.tile(outside, (len(splits), 1))
         for own, split in zip(roles, splits, strict=True):
             own[split.train], own[split.val], own[split.test] = TRAIN, VALIDATION, TEST
-        return cls(graph.ids, graph.labels, neighbours, roles)
+        return cls(graph.ids, graph.labels, neighbours, roles, graph.groups, graph.label)
+
+    @property
+    def splits(self) -> tuple[Split, ...]:
+        parts = (
+            [np.flatnonzero(own == r) for r in (TRAIN, VALIDATION, TEST)] for own in self.roles
+        )
+        return tuple(Split(train=train, val=val, test=test) for train, val, test in parts)
 
 
 def write_nodes(folder: Path, graph: Graph, splits: Sequence[Split]) -> None:
@@ -52,8 +63,11 @@ def write_nodes(folder: Path, graph: Graph, splits: Sequence[Split]) -> None:
     ids = pa.array(nodes.ids, pa.large_string())
     columns = {"id": ids, "label": nodes.labels, "neighbour": nodes.neighbours}
     columns |= {f"split{number}": roles for number, roles in enumerate(nodes.roles)}
+    if nodes.groups is not None:
+        columns["group"] = nodes.groups
     sink = pa.BufferOutputStream()
-    pq.write_table(pa.table(columns, metadata={"format": str(FORMAT)}), sink)
+    metadata = {"format": str(FORMAT), "label": nodes.label or ""}
+    pq.write_table(pa.table(columns, metadata=metadata), sink)
     write_atomically(folder / NODES, sink.getvalue().to_pybytes())
     write_atomically(folder / ENCODING, json.dumps(graph.encoding))
 
@@ -61,13 +75,21 @@ def write_nodes(folder: Path, graph: Graph, splits: Sequence[Split]) -> None:
 def read_nodes(folder: Path) -> Nodes:
     with intact(folder / NODES) as path:
         table = pq.ParquetFile(path).read()
-    ids, labels, neighbours, *roles = (column.to_numpy() for column in table.columns)
-    return Nodes(ids, labels.copy(), neighbours, np.stack(roles))
+        columns = {name: table[name].to_numpy() for name in table.column_names}
+        groups = columns.pop("group", None)
+        ids, labels, neighbours, *roles = columns.values()
+        label = (table.schema.metadata or {}).get(b"label", b"").decode() or None
+        return Nodes(ids, labels.copy(), neighbours, np.stack(roles), groups, label)
 
 
 def read_encoding(folder: Path) -> dict[str, Any]:
     with intact(folder / ENCODING) as path:
-        return json.loads(path.read_bytes())
+        encoding = json.loads(path.read_bytes())
+        if not isinstance(encoding, dict) or (
+            encoding and not {"format", "columns"} <= {*encoding}
+        ):
+            raise ValueError
+    return upgrade(path, encoding)
 
 
 @contextmanager

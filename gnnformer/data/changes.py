@@ -1,0 +1,137 @@
+"""Noticing that a column no longer means what it meant when a run was trained.
+
+A graph may grow in any direction, so the evidence is mostly in the nodes that the run knows.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from gnnformer.data.encoding import rows_of_probes, spans
+from gnnformer.data.kinds import Fit
+from gnnformer.data.scales import MAX_DEVIATIONS, Scale, apply_scale, is_boolean, undo_scale
+from gnnformer.errors import InputError
+from gnnformer.graph import Graph
+
+_ENOUGH_NODES, _ENOUGH_PROBES = 20, 5
+_OTHER_UNIT = 1.2  # a factor: prices and exchange rates drift by less
+_FAR = 2  # deviations
+
+
+def require_same_columns(encoding: dict[str, Any], graph: Graph, trained_ids: NDArray[Any]) -> None:
+    """Refuse a graph whose categories or units have plainly changed since a run was trained.
+
+    Args:
+        encoding: The run's, which `graph` must have been read with.
+    """
+    entries = encoding.get("columns", [])
+    if not entries:
+        return
+    if graph.encoding.get("columns") != entries:
+        raise InputError(
+            f"{graph.name} was read on its own, so its features do not line up with the run's. "
+            "Pass its files or its networkx graph, or use force=True to predict anyway."
+        )
+    known, trained_nodes = pd.Index(graph.ids).isin(trained_ids), len(trained_ids)
+    features = graph.features.tocsc() if sparse.issparse(graph.features) else graph.features  # type: ignore[union-attr]
+    rows, changes = rows_of_probes(entries, graph.ids), []
+    for entry, span in spans(entries):
+        if "scales" in entry:
+            change = _changed_measure(entry, features[:, span], known, rows, trained_nodes)
+        else:
+            change = _changed_words(entry, features[:, span][np.flatnonzero(known)])
+        if change:
+            changes.append(f"{entry['name'][:60]!r} {change}")
+    if changes:
+        more = f"; and {len(changes) - 10:,} more" if changes[10:] else ""
+        raise InputError(
+            f"Columns of {graph.name} have changed since the run was trained: "
+            f"{'; '.join(changes[:10])}{more}. Write them as they were, or train on the new "
+            "table. To predict anyway, use --force (in Python, force=True)."
+        )
+
+
+def _changed_words(entry: Fit, block: Any) -> str | None:
+    """Known nodes have lost their values to ones that the run never saw."""
+    nodes, marked = block.shape[0], block != 0
+    unmatched, gone = int((marked.sum(1) == 0).sum()), marked.sum(0) == 0
+    if entry["unmatched"] is None:
+        changed = gone.mean() >= 0.5 and unmatched > 0.2 * nodes
+    else:
+        # Some nodes may move to a new category. If an old one is gone too, it was renamed.
+        changed = unmatched - entry["unmatched"] > max(4, (0.05 if gone.any() else 0.5) * nodes)
+    if entry["kind"] == "text":  # a few words survive even a translation
+        changed |= gone.mean() > 0.8
+    if not changed or nodes < _ENOUGH_NODES:
+        return None
+    names = np.array(entry.get("values") or entry["words"], object)
+    example = f", and none has {names[gone][0][:40]!r} any more" if gone.any() else ""
+    return f"is empty or has an unknown value for {unmatched:,} of {nodes:,} known nodes{example}"
+
+
+def _changed_measure(
+    entry: Fit, block: Any, known: NDArray[np.bool_], rows: Mapping[str, int], trained_nodes: int
+) -> str | None:
+    scale = entry["scales"][0]
+    if scale is None or known.sum() < _ENOUGH_NODES:
+        return None
+    values = block[:, :1].toarray()[:, 0] if sparse.issparse(block) else block[:, 0]
+    # A gap is 0, and so is a zero in a column that has many. Neither shows a unit.
+    old, new = (values[nodes & (values != 0)] for nodes in (known, ~known))
+    if not len(old):
+        return "is empty for every known node" if scale["centre"] else None
+    if entry["kind"] == "date" or is_boolean(scale):  # time moves on, and a boolean has no unit
+        return None
+    probes = {rows[id_]: value for id_, value in entry["probes"].items() if id_ in rows}
+    probes = {row: value for row, value in probes.items() if values[row]}
+    if len(probes) >= _ENOUGH_PROBES:
+        moved = _probes_moved(np.array([*probes.values()]), values[[*probes]], scale)
+    else:
+        moved = not entry["probes"] and _left_its_scale(old, scale, known.sum() / trained_nodes)
+    if moved:
+        return "is on another scale for the known nodes, as if in another unit"
+    if len(new) >= _ENOUGH_NODES and _dwarfs(undo_scale(new, scale), undo_scale(old, scale), new):
+        return "is far larger for the new nodes, as if in another unit"
+    return None
+
+
+def _probes_moved(before: NDArray[np.float64], features: NDArray[Any], scale: Scale) -> bool:
+    """Whether all moved far, or all by the same factor. Fresh measurements do neither."""
+    then = np.empty(len(before), np.float32)
+    apply_scale(before, scale, then)
+    spreads = [np.subtract(*np.percentile(each, [80, 20])) for each in (features, then)]
+    if abs(np.median(features - then)) > _FAR or spreads[0] > 4 * spreads[1] > 0:
+        return True
+    if spreads[0] < spreads[1] / 10:
+        return True
+    inside = np.maximum(np.abs(then), np.abs(features)) < MAX_DEVIATIONS
+    before, now = before[inside], undo_scale(features[inside], scale)
+    rises, steps = now[:, None] - now, before[:, None] - before
+    # Differences, since degrees Fahrenheit are also shifted.
+    factors = rises[steps > 0] / steps[steps > 0] if steps.any() else now / before
+    if len(factors) < _ENOUGH_PROBES or (factor := np.median(factors)) == 0:
+        return False
+    alike = np.mean(np.abs(factors / factor - 1) < 0.03) > 0.6
+    return alike and not 1 / _OTHER_UNIT < factor < _OTHER_UNIT
+
+
+def _left_its_scale(features: NDArray[Any], scale: Scale, share_left: float) -> bool:
+    """Without probes, all that is known is that the values were scaled to a mean square of 1."""
+    if len(features) < _ENOUGH_NODES:
+        return False
+    size = np.sqrt(np.square(features).mean())
+    spread = features.std() if scale["centre"] else size
+    # Half of the nodes can have a size of 1.41 at most, but any spread.
+    return size > 1.5 or (spread < 0.5 and share_left > 0.99)
+
+
+def _dwarfs(new: NDArray[np.float64], old: NDArray[np.float64], features: NDArray[Any]) -> bool:
+    """Whether new nodes are of another size, such as cents beside euros."""
+    typical = np.median(np.abs(old))
+    beyond = np.mean(np.abs(new) > np.quantile(np.abs(old), 0.95)) > 0.8
+    clipped = np.median(np.abs(features)) == MAX_DEVIATIONS
+    return beyond and (np.median(np.abs(new)) > 30 * typical or clipped)
