@@ -15,9 +15,9 @@ from nas.folder.records import Calibration
 
 Outputs = Float[Tensor, "nodes classes"]  # log-probabilities
 
-_SLOPES = (0.02, 50)  # above 0, so that the order of the nodes survives
+_SLOPES = (0.02, 500)  # for outputs that span 1; above 0, so that the nodes keep their order
 _RATE_SPREAD, _CLASS_SPREAD = 2.0, 0.5  # the priors' standard deviations
-_SOFT_FROM = 10.0
+_OUTLYING = 3  # times the usual span of a node's outputs
 _MOST_CELLS, _FEWEST_PER_CLASS, _MOST_PER_CLASS = 1_000_000, 10, 10_000
 
 # The log-likelihood that a model of pure noise gains on the nodes that stopped and chose it.
@@ -28,7 +28,7 @@ def calibrate(outputs: Outputs, calibration: Calibration | None) -> Outputs:
     """Apply a calibration. Without one, the outputs stay as they are."""
     if calibration is None:
         return outputs
-    return (calibration.slope * _softened(outputs) + torch.tensor(calibration.bias)).log_softmax(-1)
+    return (calibration.slope * outputs + torch.tensor(calibration.bias)).log_softmax(-1)
 
 
 def class_rates(labels: np.ndarray, classes: int) -> np.ndarray:
@@ -52,7 +52,13 @@ class HeldOut:
         most = np.clip(_MOST_CELLS // len(rates) ** 2, _FEWEST_PER_CLASS, _MOST_PER_CLASS)
         chance = (most / np.bincount(labels)[labels]).clip(max=1)
         kept = np.flatnonzero(np.random.default_rng(0).random(len(labels)) < chance)
-        self._outputs, self._labels = outputs[kept], labels[kept]
+        # An outlying node is drawn in, or it alone would set the slope.
+        spans = (outputs[kept].amax(1) - outputs[kept].amin(1))[:, None].clamp(min=1e-6)
+        self._span = float(spans.quantile(0.9))
+        self._outputs = (outputs[kept] * (_OUTLYING * self._span / spans).clamp(max=1)).log_softmax(
+            1
+        )
+        self._labels = labels[kept]
         self._weights = entities / len(labels) / chance[kept]
         self._rates, self._entities = rates, entities
 
@@ -76,7 +82,7 @@ class HeldOut:
 
     def _fit(self, smoothing: float, per_class: bool) -> Calibration:
         """Minimise the cross-entropy to labels that are mixed with `smoothing` of the rates."""
-        outputs, weights = _softened(self._outputs).double().numpy(), self._weights[:, None]
+        outputs, weights = self._outputs.double().numpy() / self._span, self._weights[:, None]
         targets = np.tile(smoothing * self._rates, (len(outputs), 1))
         targets[np.arange(len(outputs)), self._labels] += 1 - smoothing
         # The bias is a weighted sum of these columns, and each weight has a standard normal prior.
@@ -91,10 +97,6 @@ class HeldOut:
             return mix @ mix / 2 - (weights * targets * fitted).sum(), gradient
 
         start, free = np.r_[1, np.zeros(basis.shape[1])], [(None, None)] * basis.shape[1]
-        best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[_SLOPES, *free]).x
-        return Calibration(slope=best[0], bias=tuple(basis @ best[1:]))
-
-
-def _softened(outputs: Outputs) -> Outputs:
-    """Draw in the far tail, in order, so that one outlying node does not set the slope."""
-    return -_SOFT_FROM * (-outputs / _SOFT_FROM).log1p()
+        # L-BFGS-B wakes BLAS's threads at every step, which costs more than these small fits.
+        best = minimize(loss, start, jac=True, method="TNC", bounds=[_SLOPES, *free]).x
+        return Calibration(slope=best[0] / self._span, bias=tuple(basis @ best[1:]))

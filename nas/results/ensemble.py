@@ -19,7 +19,7 @@ from nas.results.intervals import entities
 
 # Each split's models lean towards their own validation labels, and averaging brings that out. So
 # the average is calibrated only where its gain in log-likelihood is far beyond such luck.
-_BEYOND_LUCK = 100.0
+_BEYOND_LUCK = 50.0
 
 
 def average(outputs: Iterable[Tensor]) -> Outputs:
@@ -126,18 +126,22 @@ class Ensemble:
     def _pooled_calibration(self) -> Calibration | None:
         """An average of calibrated splits is too timid where they disagree, as on many classes.
 
-        Each node stands for it with the average of the splits that it validates.
+        A node stands for it with the average of the splits that it validates, so the nodes that
+        validate most are used.
         """
         if self._manifest.calibrations:
             return self._manifest.calibrations.pooled
         if not self._manifest.calibrated or len(self.files) == 1:
             return None
         validates = self.nodes.roles[: len(self.files)] == VALIDATION
+        times = validates.sum(0)
+        if not (often := times >= max(2, np.quantile(times[times > 0], 0.75))).any():
+            return None
         out_of_fold = average(
             outputs.where(torch.from_numpy(rows)[:, None], -math.inf)
             for outputs, rows in zip(self.outputs, validates, strict=True)
         )
-        held_out = self._held_out(out_of_fold, validates.any(0), self.nodes.roles[0] == TRAIN)
+        held_out = self._held_out(out_of_fold, often, self.nodes.roles[0] == TRAIN)
         return held_out.fit() if held_out.gain() > _BEYOND_LUCK else None
 
     def _held_out(self, outputs: Outputs, validation: np.ndarray, train: np.ndarray) -> HeldOut:

@@ -25,6 +25,10 @@ def chances(run, graph=None):
     return run.predict(graph, single=True).filter(like="probability_").to_numpy()
 
 
+def logits(run, weights):
+    return run.model()(*map(torch.tensor, (GRAPH.features, EDGES, weights))).detach()
+
+
 def train(graph, out):
     return nas.run_training(Candidate.of(blocks="TP-PT", log_degree=True), graph, out=out, **QUICK)
 
@@ -32,11 +36,11 @@ def train(graph, out):
 @pytest.mark.parametrize("unit", [1e-4, 1e6])
 def test_the_unit_changes_no_prediction(unit, tmp_path):
     weights = WEIGHTS * np.float32(unit)
-    expected = chances(train(weighted(WEIGHTS), tmp_path / "plain"))
-    run = train(weighted(weights), tmp_path / "scaled")
-    module = run.model()(*map(torch.tensor, (GRAPH.features, EDGES, weights))).softmax(1).detach()
-    for found in (chances(run), chances(run, weighted(weights)), module):
+    plain = train(weighted(WEIGHTS), tmp_path / "plain")
+    run, expected = train(weighted(weights), tmp_path / "scaled"), chances(plain)
+    for found in (chances(run), chances(run, weighted(weights))):
         np.testing.assert_allclose(found, expected, atol=1e-3)
+    np.testing.assert_allclose(logits(run, weights), logits(plain, WEIGHTS), atol=1e-2)
 
 
 def test_the_lightest_edge_beside_the_heaviest_leaves_every_p_finite():
