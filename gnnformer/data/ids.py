@@ -135,10 +135,14 @@ def shifted(ends: Column, ids: Column) -> str | None:
         return None
     want = want[(want >= have[0] - 2) & (want <= have[-1] + 2)]  # far strays say nothing
     lost = np.count_nonzero(~np.isin(want, have))
-    for shift in (1, -1) if lost else ():
+    few_unnamed = np.isin(have, want).mean() >= 0.95
+    for shift, near, far in ((1, have[0], have[-1]), (-1, have[-1], have[0])) if lost else ():
         moved = want - shift
+        still_lost = np.count_nonzero(~np.isin(moved, have))
         same_range = (moved[0], moved[-1]) == (have[0], have[-1])
-        if same_range or np.count_nonzero(~np.isin(moved, have)) <= lost / 10:
+        # With nodes missing as well, the mark of a shift is that it skips the id at one extreme.
+        skips = few_unnamed and near not in want and far + shift in want and still_lost < lost
+        if still_lost <= lost / 10 or same_range or skips:
             return (
                 f"They are shifted by one: these run from {want[0]} to {want[-1]}, and the ids "
                 f"from {have[0]} to {have[-1]}. Does one file count from 0 and the other from 1? "

@@ -38,7 +38,7 @@ def combine(
 ) -> Table:
     """Stack the tables that have the same columns, and join the others on the id."""
     groups: list[list[Table]] = []
-    for table in _named_alike(tables):
+    for table in _named_alike(_without_own_row_numbers(tables)):
         same = next((g for g in groups if g[0].columns.keys() == table.columns.keys()), None)
         if same is None:
             groups.append([table])
@@ -67,6 +67,27 @@ def combine(
     sizes = ", ".join(f"{len(stack):,} rows of {stack.where}" for stack in stacks)
     notes.append(f"Joined {sizes} on {id_column!r}, into {len(joined):,} nodes.")
     return joined
+
+
+def _without_own_row_numbers(tables: list[Table]) -> list[Table]:
+    """Drop the index that pandas writes, where it starts from 0 in several files beside the ids."""
+
+    def is_numbered(table: Table) -> bool:
+        first, *others = table.columns
+        if plain_name(first) not in ("column1", "unnamed0"):
+            return False
+        counting = pa.chunked_array([np.arange(len(table))]).cast(pa.string())
+        return table.text(first).equals(counting) and any(
+            _may_be_ids(table.columns[name]) for name in others
+        )
+
+    numbered = [len(tables) > 1 and is_numbered(table) for table in tables]
+    return [
+        dataclasses.replace(table, columns=dict(list(table.columns.items())[1:]))
+        if drop and sum(numbered) > 1
+        else table
+        for table, drop in zip(tables, numbered, strict=True)
+    ]
 
 
 def _named_alike(tables: list[Table]) -> list[Table]:
@@ -114,6 +135,10 @@ def _id_columns(tables: list[Table], wanted: str | None) -> list[str] | None:
         (wanted and table.lookup(wanted)) or next(iter([*named_ids(table), *shared]), None)
         for table in tables
     ]
+    for at, table in enumerate(tables):
+        # With no name to go by, ids are the first column of a bare table, or stand beside a label.
+        if not any(found) and (not table.headed or len(table.columns) == 2):
+            found[at] = next((n for n in list(table.columns)[:1] if n in possible[at]), None)
     known = [table.text(name) for table, name in zip(tables, found, strict=True) if name]
     for at, table in enumerate(tables):
         if found[at] is None and known:  # the column that holds the other tables' ids

@@ -93,6 +93,11 @@ class EdgeTable:
         pool = list(self.samples)
         if len(pool) > 2:
             pool = list(dict.fromkeys([*self.given, *self.holders(key.cells(nodes))]))
+        if len(pool) > 2 and not self.table.headed and pool[:2] == ["1", "2"]:
+            # In `7 12 3`, a weight or a rating can equal an id, but takes far fewer values.
+            counts = [len(self.samples[name].unique()) for name in pool]
+            is_counter = counts[0] == len(self.samples["1"])
+            pool = pool[:2] if max(counts[2:]) < min(counts[:2]) / 4 and not is_counter else pool
         if len(pool) > 2:
             raise InputError(
                 f"{self.table.where}: the columns {listed(pool)} all hold node ids. "
@@ -165,12 +170,13 @@ def find_key(
     if found := [name for name in named if fits(Key(name))]:
         return _only(nodes, found)
     distinct = _varied(nodes, source, _NEARLY_ALL)
-    if found := [name for name in distinct if fits(Key(name))]:
-        return _only(nodes, found)
+    found = [name for name in distinct if fits(Key(name))]
+    if close := [name for name in found if _holds(nodes.text(name), edges, _NEARLY_ALL)]:
+        return _unless_rows(nodes, _only(nodes, close), edges)
     # Ages or counts hold many small numbers too, but unlike repeated ids they do not hold them all.
     varied = _varied(nodes, source, 0.5)
-    found = [name for name in varied if fits(Key(name))]
-    if whole := [name for name in found if _holds_all(nodes.text(name), edges)]:
+    found = found or [name for name in varied if fits(Key(name))]
+    if whole := [name for name in found if _holds(nodes.text(name), edges, 1)]:
         return _only(nodes, whole)
 
     rows, first = list(_fitting_rows(nodes, edges)), edges[0]
@@ -224,8 +230,23 @@ def _only(nodes: Table, names: list[str]) -> Key:
     return Key(names[0])
 
 
-def _holds_all(ids: Column, edges: list[EdgeTable]) -> bool:
-    return all(sum(overlap(cells, ids) == 1 for cells in e.samples.values()) >= 2 for e in edges)
+def _unless_rows(nodes: Table, key: Key, edges: list[EdgeTable]) -> Key:
+    """Stop at a column that may be a rank: nothing marks it as ids, and the rows fit as well."""
+    name, ids = key.column or "", key.cells(nodes)
+    if name == next(iter(nodes.columns)) or plain_name(name).endswith(("id", "idx", "index")):
+        return key
+    for rows in _fitting_rows(nodes, edges):
+        if not rows.cells(nodes).equals(ids) and _holds(ids, edges, 1):
+            raise InputError(
+                f"{nodes.where}: the edges fit both {key} and {rows}. "
+                f"Say which they name, with --id {name!r} or --id row-from-{rows.first_row}."
+            )
+    return key
+
+
+def _holds(ids: Column, edges: list[EdgeTable], least: float) -> bool:
+    """Whether every table has two columns with at least this share of their sample among `ids`."""
+    return all(sum(overlap(c, ids) >= least for c in e.samples.values()) >= 2 for e in edges)
 
 
 def _fitting_rows(nodes: Table, edges: list[EdgeTable]) -> Iterator[Key]:
@@ -233,7 +254,7 @@ def _fitting_rows(nodes: Table, edges: list[EdgeTable]) -> Iterator[Key]:
     for first_row in _ROWS.values():
         key = Key(first_row=first_row)
         ids = key.cells(nodes)
-        if _holds_all(ids, edges):
+        if _holds(ids, edges, 1):
             chunks = [chunk for e in edges for chunk in e.distinct(e.ends(nodes, key)).chunks]
             if _are_rows(pa.chunked_array(chunks), ids):
                 yield key

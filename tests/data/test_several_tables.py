@@ -70,6 +70,9 @@ SPLIT_UP = {
     "no usual name": [t.rename(columns={"id": "tx"}) for t in (FEATURES, LABELS[::-1])],
     "ids as floats": [FEATURES, LABELS[::-1].astype({"id": float})],
     "no ids": [NODES[["age", "score"]], NODES[["label"]]],
+    "each with an index": [t.reset_index(drop=True).to_csv() for t in (FEATURES, LABELS[::-1])],
+    "rows with an index": [t.reset_index(drop=True).to_csv() for t in (NODES[:9], NODES[9:])],
+    "no name in common": [bare(FEATURES), LABELS[::-1].rename(columns={"id": "tx"})],
     "features without a header": [bare(FEATURES), LABELS[::-1]],
 }
 
@@ -211,6 +214,21 @@ def test_a_shift_by_one_is_always_refused_by_name(read, ids, shift, prefix, name
     assert_same(read(nodes, EDGES.map(nodes[name].get), **options), read(), nodes[name])
     with pytest.raises(InputError, match="shifted by one"):
         read(nodes, EDGES.map(lambda end: f"{prefix}{ids[end] + shift}"), **options)
+
+
+@pytest.mark.parametrize("missing", [[N - 1], [4]])
+def test_a_shift_is_seen_although_a_node_is_missing(read, missing):
+    with pytest.raises(InputError, match="shifted by one"):
+        read(NODES.drop(missing), EDGES + 1)
+
+
+def test_numbers_that_merely_look_like_ids(read):
+    nodes = NODES.drop(columns="id")
+    counts = np.random.default_rng(1).permutation(N + 12)[:N]
+    assert_same(read(nodes.assign(count=counts)), read(NODES.assign(count=counts)))
+    with pytest.raises(InputError, match="--id 'rank' or --id row-from-0"):
+        read(nodes.assign(rank=NODES.id.to_numpy()[::-1]))
+    assert_same(read(NODES, bare(EDGES.assign(rating=[1, 2, 3] * 20))), read())
 
 
 @pytest.mark.parametrize("missing", [[0], [N - 1], [N - 2, N - 1], [3, 11]])
