@@ -115,7 +115,7 @@ def named_masks(
 
 
 def read_masks(
-    table: Table, names: list[str], source: GraphSource, spelling: object = None
+    table: Table, names: list[str], source: GraphSource
 ) -> tuple[list[str], dict[str, NDArray[Any]]]:
     """Read columns that say train, val or test, or else a true-or-false column for each part.
 
