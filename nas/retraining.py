@@ -98,8 +98,10 @@ def train_candidate(
 def _refit_manifest(tuned: Store, rehearsal: Store) -> Manifest:
     """A refit has no validation nodes, so it stores what they chose in the runs before it."""
     nodes = read_nodes(tuned.path)
+    validated = Ensemble.of_finalists(tuned, nodes)
     chosen = {
-        "threshold": Ensemble.of_finalists(tuned, nodes).threshold(0),
+        "threshold": validated.threshold(0),
+        "shift": tuple(validated.shift(0).tolist()),
         "calibrations": Ensemble.of_finalists(rehearsal, nodes).calibrations,
     }
     return tuned.manifest.model_copy(update={"kind": "refit", **chosen})

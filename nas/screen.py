@@ -19,8 +19,12 @@ if TYPE_CHECKING:
     from nas.run import Run
     from nas.workers.pool import Pool
 
-_TABLE_ROWS, _DIFFERENCES = 10, 2
+_TABLE_ROWS, _DIFFERENCES = 10, 3
 _SECONDS_BETWEEN_LINES = 5
+_RANKING_TERMS = (
+    "With degree on, their number is a feature too. Validation nodes rank the candidates, so those "
+    "scores run high. A pruned candidate was stopped early, and does not compare with the others."
+)
 
 
 class Screen:
@@ -108,8 +112,7 @@ class Screen:
     def results(self, run: "Run") -> None:
         summary = run.summary
         if len(run.leaderboard) > 1:
-            self.table(*_leaders(run.leaderboard.head(_TABLE_ROWS).to_dict("records")))
-            self.paragraph(f"{wording.BLOCK_TERMS} {wording.RANKING_TERMS}")
+            self._leaders(run.leaderboard.head(_TABLE_ROWS).to_dict("records"))
         if scores := wording.score_rows(summary):
             self.table(("", ">test", ">spread", ">95 % interval", ""), scores)
             self.paragraph(wording.protocol_line(summary))
@@ -125,6 +128,28 @@ class Screen:
             f"Results are in {run.path}: best.yaml, leaderboard.csv, summary.json, report.html"
         )
 
+    def _leaders(self, rows: list[Any]) -> None:
+        """The best candidates, with every way in which they use the graph."""
+        shown = {
+            "blocks": [stack(row["blocks"]) for row in rows],
+            "P": [row["propagation"] if "P" in row["blocks"] else "" for row in rows],
+            "topology": [_value(row["topology"]) for row in rows],
+            "degree": [_value(row["log_degree"]) for row in rows],
+        }
+        columns = {
+            ">rank": [row["rank"] for row in rows],
+            **shown,
+            ">validation": [percent(row["val"]) for row in rows],
+            ">parameters": [f"{row['parameters']:,}" for row in rows],
+            "state": [row["state"] for row in rows],
+        }
+        self.table(tuple(columns), list(zip(*columns.values(), strict=True)))
+        looks = list(zip(*shown.values(), strict=True))
+        for row, look in zip(rows, looks, strict=True):
+            if (twin := rows[looks.index(look)]) is not row:
+                self.say(f"{row['rank']:4} is {twin['rank']} with {_differences(row, twin)}")
+        self.paragraph(f"{wording.BLOCK_TERMS} {_RANKING_TERMS}")
+
     def table(self, headings: tuple[str, ...], rows: list[Any]) -> None:
         """A heading that starts with `>` is aligned to the right."""
         table = Table(box=None, pad_edge=False)
@@ -138,39 +163,15 @@ class Screen:
         self._console.print(table)
 
 
-def _leaders(rows: list[dict[str, Any]]) -> tuple[tuple[str, ...], list[Any]]:
-    """The headings and rows of the best candidates, with every way in which they use the graph."""
-    shown = {
-        "blocks": [stack(row["blocks"]) for row in rows],
-        "P": [row["propagation"] if "P" in row["blocks"] else "" for row in rows],
-        "topology": [_value(row["topology"]) for row in rows],
-    }
-    if any(row["log_degree"] for row in rows):
-        shown["log degree"] = [_value(row["log_degree"]) for row in rows]
-    looks = list(zip(*shown.values(), strict=True))
-    columns = {
-        ">rank": [row["rank"] for row in rows],
-        **shown,
-        ">validation": [percent(row["val"]) for row in rows],
-        ">parameters": [f"{row['parameters']:,}" for row in rows],
-        "state": [row["state"] for row in rows],
-        "": [_unlike(row, rows[looks.index(look)]) for row, look in zip(rows, looks, strict=True)],
-    }
-    return tuple(columns), list(zip(*columns.values(), strict=True))
-
-
-def _unlike(row: dict[str, Any], better: dict[str, Any]) -> str:
-    """The first choices that tell a row from a better one that otherwise looks the same."""
+def _differences(row: dict[str, Any], twin: dict[str, Any]) -> str:
+    """The first choices that tell a row from one that looks the same in the table."""
     choices = [*Architecture.model_fields, *Training.model_fields]
     differences = [
         f"{name} {_value(row[name])}"
         for name in choices
-        if row[name] != better[name] and name != "propagation"
+        if row[name] != twin[name] and name != "propagation"
     ]
-    if not differences:
-        return ""
-    more = ", ..." * (len(differences) > _DIFFERENCES)
-    return f"unlike {better['rank']}: {', '.join(differences[:_DIFFERENCES])}{more}"
+    return ", ".join(differences[:_DIFFERENCES]) + ", ..." * (len(differences) > _DIFFERENCES)
 
 
 def _value(choice: object) -> str:

@@ -31,17 +31,13 @@ _PROTOCOLS = {
 }
 _MEANINGS = {
     "best": "the model ranked first",
-    "ensemble": "an average, which `predict` uses",
+    "ensemble": "the average that predict uses",
     "features_only": "a model that ignores the edges",
     "majority": "always the commonest class",
 }
 BLOCK_TERMS = (
     "In a block, P mixes a node with its neighbours and T transforms its own features. The "
     "topology term learns from who a node's neighbours are, so with it even a TT uses the graph."
-)
-RANKING_TERMS = (
-    "Candidates are ranked on validation nodes, so those scores run high. A pruned one was "
-    "stopped early, and its score does not compare with a complete one's."
 )
 
 

@@ -130,7 +130,8 @@ class Manifest(Record):
             With None, the ten best finalists join the ensemble whatever their scores.
         edge_unit: What edge weights are divided by, in training and in every prediction.
         calibrated: Whether probabilities are calibrated, or are the models' own.
-        threshold, calibrations: For a refit, which has no validation nodes, those found before it.
+        threshold, shift, calibrations: For a refit, which has no validation nodes, those of the
+            runs before it. `Ensemble` says what each is.
         recorded: The names of the records in `batches/`, so that a missing one is noticed.
         seconds: The time spent up to the last export.
     """
@@ -157,6 +158,7 @@ class Manifest(Record):
     plan: Plan | None = None
     rungs: tuple[Rung, ...] | None = None
     threshold: float | None = None
+    shift: tuple[float, ...] | None = None
     calibrations: Calibrations | None = None
     recorded: tuple[str, ...] | None = None
     seconds: float = 0

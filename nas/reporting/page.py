@@ -39,6 +39,7 @@ def report_files(store: Store, findings: Findings) -> dict[str, str]:
         manifest=store.manifest,
         graph_line=wording.graph_line(summary["dataset"], summary["graph"]),
         protocol_line=wording.protocol_line(summary),
+        metric=wording.METRIC_NAMES[summary["metric"]],
         block_terms=wording.BLOCK_TERMS,
         scores=wording.score_rows(summary),
         choices=best.choices,

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gnnformer.metrics import METRICS
 from nas.folder.models import read_outputs
 from nas.folder.nodes import NO_LABEL, TEST, TRAIN, VALIDATION, Nodes
 from nas.folder.records import Calibration, Calibrations
 from nas.folder.store import Store
 from nas.results.calibration import HeldOut, Outputs, calibrate, class_rates
+from nas.results.decisions import best_threshold, macro_f1_shift, threshold_shift
 from nas.results.intervals import entities
 
 # Each split's models lean towards their own validation labels, and averaging brings that out. So
@@ -71,30 +71,35 @@ class Ensemble:
 
     @cached_property
     def split_decisions(self) -> list[Tensor]:
-        """Each split's own outputs, shifted by its threshold."""
-        return [self.tilt(out, self.threshold(split)) for split, out in enumerate(self.outputs)]
+        """Each split's own outputs, shifted so that the largest is the predicted class."""
+        if self.sealed:
+            shift = self.shift(0)
+            return [outputs + shift for outputs in self.outputs]
+        return [outputs + self.shift(split) for split, outputs in enumerate(self.outputs)]
 
     @cached_property
     def test_decisions(self) -> list[Tensor]:
         """What `predict` decides on for test nodes: one tensor under `sealed`, else one a split."""
-        if self.sealed:
-            return [self.tilt(self.pool(self.outputs), self.threshold(0))]
-        return self.split_decisions
+        return [self.pool(self.outputs) + self.shift(0)] if self.sealed else self.split_decisions
 
     def threshold(self, split: int) -> float | None:
         """For two classes: the positive probability that best divides the validation nodes."""
         manifest = self._manifest
         if len(manifest.classes) != 2 or manifest.kind == "refit":
             return manifest.threshold
-        return self._sealed_threshold if self.sealed else self._threshold([split])
+        return best_threshold(*self._validation(split), manifest.metric, manifest.positive)
 
-    def tilt(self, outputs: Tensor, threshold: float | None) -> Tensor:
-        """Shift the outputs so that the larger one follows the threshold."""
-        if threshold is None:
-            return outputs
-        shift = torch.zeros(2)
-        shift[self._manifest.positive] = math.log((1 - threshold) / threshold)
-        return outputs + shift
+    def shift(self, split: int) -> Tensor:
+        """What is added to each class's log-probability before the largest is predicted."""
+        manifest = self._manifest
+        if (threshold := self.threshold(split)) is not None:
+            return threshold_shift(threshold, manifest.positive)
+        if manifest.shift is not None:
+            return torch.tensor(manifest.shift)
+        if manifest.metric != "macro-f1" or not manifest.calibrated:
+            return torch.zeros(len(manifest.classes))
+        rates = self._rates(0 if self.sealed else split)
+        return macro_f1_shift(*self._validation(split), rates)
 
     @property
     def calibrations(self) -> Calibrations:
@@ -118,8 +123,8 @@ class Ensemble:
         # Given validation labels only choose, so they may not move the classes one by one.
         per_class = self.sealed or len(self._manifest.classes) == 2
         return [
-            self._held_out(outputs, roles == VALIDATION, roles == TRAIN).fit(per_class)
-            for outputs, roles in zip(self._uncalibrated, self.nodes.roles, strict=False)
+            self._held_out(outputs, self.nodes.roles[split] == VALIDATION, split).fit(per_class)
+            for split, outputs in enumerate(self._uncalibrated)
         ]
 
     @cached_property
@@ -141,33 +146,21 @@ class Ensemble:
             outputs.where(torch.from_numpy(rows)[:, None], -math.inf)
             for outputs, rows in zip(self.outputs, validates, strict=True)
         )
-        held_out = self._held_out(out_of_fold, often, self.nodes.roles[0] == TRAIN)
+        held_out = self._held_out(out_of_fold, often, split=0)
         return held_out.fit() if held_out.gain() > _BEYOND_LUCK else None
 
-    def _held_out(self, outputs: Outputs, validation: np.ndarray, train: np.ndarray) -> HeldOut:
-        labels, rows = self.nodes.labels, np.flatnonzero(validation)
-        rates = class_rates(labels[train], len(self._manifest.classes))
-        return HeldOut(outputs[rows], labels[rows], rates, entities(self.nodes, rows).max() + 1)
+    def _held_out(self, outputs: Outputs, validation: np.ndarray, split: int) -> HeldOut:
+        rows = np.flatnonzero(validation)
+        independent = entities(self.nodes, rows).max() + 1
+        return HeldOut(outputs[rows], self.nodes.labels[rows], self._rates(split), independent)
 
-    @cached_property
-    def _sealed_threshold(self) -> float:
-        return self._threshold(range(len(self.files)))
+    def _rates(self, split: int) -> np.ndarray:
+        trained = self.nodes.labels[self.nodes.roles[split] == TRAIN]
+        return class_rates(trained, len(self._manifest.classes))
 
-    def _threshold(self, splits: Iterable[int]) -> float:
-        rows = {split: np.flatnonzero(self.nodes.roles[split] == VALIDATION) for split in splits}
-        outputs = torch.cat([self.outputs[split][nodes] for split, nodes in rows.items()])
-        labels = torch.from_numpy(self.nodes.labels[np.concatenate(list(rows.values()))])
-        return _best_threshold(outputs, labels, self._manifest.metric, self._manifest.positive)
-
-
-def _best_threshold(outputs: Outputs, labels: Tensor, metric: str, positive: int) -> float:
-    """The whole percent that scores best, and of equal ones the nearest to a half."""
-    # Accuracy would let a rare class vanish, so it is used only where the user asked for it.
-    score = METRICS["accuracy" if metric == "accuracy" else "macro-f1"]
-    # Nodes of one class within one percent fare alike, so they are scored as one weighted row.
-    percent = (100 * outputs[:, positive].exp()).long().clamp(max=99)
-    counts = torch.bincount(2 * percent + (labels == positive), minlength=200).float()
-    rows, thresholds = torch.arange(200), sorted(range(1, 100), key=lambda each: abs(each - 50))
-    above = rows // 2 >= torch.tensor(thresholds)[:, None]
-    scores = score(torch.stack([~above, above], -1).float(), rows % 2, counts, 1)
-    return thresholds[int(scores.argmax())] / 100
+    def _validation(self, split: int) -> tuple[Outputs, Tensor]:
+        """The outputs and labels that choose `split`'s decisions: under `sealed`, all splits'."""
+        splits = range(len(self.files)) if self.sealed else [split]
+        rows = {each: np.flatnonzero(self.nodes.roles[each] == VALIDATION) for each in splits}
+        outputs = torch.cat([self.outputs[each][nodes] for each, nodes in rows.items()])
+        return outputs, torch.from_numpy(self.nodes.labels[np.concatenate(list(rows.values()))])

@@ -28,8 +28,13 @@ class Draws:
     optimistic: np.ndarray
 
     def __sub__(self, other: "Draws") -> "Draws":
-        """The gain over a model that met the same samples. They differ on the imagined nodes."""
-        return Draws(self.pessimistic - other.optimistic, self.optimistic - other.pessimistic)
+        """The gain over a model that met the same samples.
+
+        The two disagree on half of each imagined node, as in the mid-p form of McNemar's test.
+        """
+        centre = (self.pessimistic + self.optimistic - other.pessimistic - other.optimistic) / 2
+        reach = (self.optimistic - self.pessimistic + other.optimistic - other.pessimistic) / 4
+        return Draws(centre - reach, centre + reach)
 
     def interval(self, score: float) -> list[float] | None:
         """The 95 % interval, which holds `score`. None where the score is undefined."""

@@ -31,7 +31,7 @@ def predict(store: Store, graph: Graph | None, single: bool, split: int) -> pd.D
         ids, roles = graph.ids, np.where(known >= 0, nodes.roles[split][known], NO_LABEL)
         outputs = ensemble.run(Rerun(store, graph, known))
     combined = ensemble.combine(outputs, roles, split)
-    chosen = ensemble.tilt(combined, ensemble.threshold(split)).argmax(1).numpy()
+    chosen = (combined + ensemble.shift(split)).argmax(1).numpy()
     probabilities, classes = combined.exp().numpy(), store.manifest.classes
     return pd.DataFrame(
         {

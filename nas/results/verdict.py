@@ -82,7 +82,7 @@ def _graph(summary: Summary) -> str:
         return f"The graph did not help: {points}."
     if _is_rough(gain):
         return "There are too few labels to say whether the graph helped."
-    return f"Nothing shows that the graph helped: {points}, which may be chance."
+    return f"The graph did not clearly help: {points}, which may be chance."
 
 
 def _beats_guessing(summary: Summary) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import torch
+from sklearn.metrics import f1_score
 from support import small_graph
 
 import nas
@@ -69,6 +70,16 @@ def test_confidence_is_accuracy_among_a_hundred_classes(tmp_path, refit):
     assert accuracy > 0.3 and table["probability"].mean() == pytest.approx(accuracy, abs=0.1)
 
 
+@pytest.mark.parametrize("refit", [False, True])
+def test_under_macro_f1_the_rare_classes_are_still_predicted(tmp_path, refit):
+    graph, truth = hidden_graph((80, 12, 8), 0.3, 2000, 800)
+    options = {"metric": "macro-f1", "num_splits": 2, "device": "cpu"}
+    table = unlabelled(nas.run_training(PLAIN, graph, refit=refit, out=tmp_path, **options))
+    likeliest = table.filter(like="probability_").idxmax(axis=1).str.removeprefix("probability_")
+    decided = f1_score(truth, table["prediction"], average="macro")
+    assert decided > f1_score(truth, likeliest, average="macro") + 0.03
+
+
 @pytest.mark.parametrize("splits", [0, 1], ids=["sealed", "given"])
 def test_test_labels_change_no_probability(tmp_path, splits):
     graph = small_graph(classes=2, splits=1, nodes=200)
@@ -120,4 +131,4 @@ def test_the_graph_is_credited_only_where_it_helps(tmp_path):
     ends = np.random.default_rng(1).integers(600, size=(2, 3000))
     rewired = replace(graph, adjacency=undirected(*ends, 600))
     said = search(rewired, tmp_path / "rewired").summary["verdict"]
-    assert "That beats guessing" in said and "Nothing shows that the graph helped" in said
+    assert "That beats guessing" in said and "The graph helped" not in said

@@ -80,7 +80,7 @@ def test_the_screen_shows_what_tells_the_leaders_apart(tmp_path, capsys):
     heading, *rows = screen.split("\n\n")[1].splitlines()[:5]
     column = heading.index("topology")
     assert [row[column:].split()[0] == "on" for row in rows] == list(run.leaderboard["topology"])
-    assert sum(bool(re.search(r"unlike \d: hidden \d+ *$", row)) for row in rows) == 2
+    assert len(re.findall(r"^ +\d is \d with hidden \d+$", screen, re.MULTILINE)) == 2
     assert run.summary["verdict"] in screen
 
 
