@@ -10,8 +10,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-import pyarrow as pa
-
 from gnnformer.data.limits import LARGE_BYTES, MAX_PACKING_RATIO, check_limit
 from gnnformer.errors import InputError
 
@@ -27,12 +25,18 @@ def _open_zip(path: Path) -> IO[bytes]:
             raise InputError(f"{path} cannot be unpacked ({error}). Unpack it first.") from None
 
 
+def _open_zstd(path: Path) -> Any:
+    import pyarrow as pa
+
+    return pa.input_stream(path, compression="zstd")
+
+
 _OPENERS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
     ".zip": _open_zip,
-    ".zst": lambda path: pa.input_stream(path, compression="zstd"),
+    ".zst": _open_zstd,
 }
 
 

@@ -10,8 +10,8 @@ from numpy.lib.npyio import NpzFile
 from scipy import sparse
 
 from gnnformer.data.arrays import Arrays, compact
+from gnnformer.data.given_splits import named_masks
 from gnnformer.data.limits import MAX_BYTES, check_limit
-from gnnformer.data.masks import named_masks
 from gnnformer.errors import InputError
 
 _CSR = ("data", "indices", "indptr", "shape")

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from gnnformer.data.arrays import Arrays
 from gnnformer.data.catalog import Benchmark
-from gnnformer.data.masks import named_masks
+from gnnformer.data.given_splits import named_masks
 from gnnformer.errors import InputError, unknown
 
 # All that the published Planetoid and LINKX pickles name, under Python 2 and 3 spellings.

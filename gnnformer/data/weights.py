@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gnnformer.data.cells import GAP_MARKS, Spelling, find_spelling, parse_numbers
-from gnnformer.data.labels import as_number
+from gnnformer.data.classes import as_number
 from gnnformer.data.source import GraphSource
 from gnnformer.data.table import Table, values
 from gnnformer.errors import InputError
