@@ -1,5 +1,6 @@
 """A graph with features and labels, in NumPy and SciPy arrays."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -11,6 +12,7 @@ Features: TypeAlias = NDArray[np.float32] | sparse.csr_array
 
 UNLABELLED = -1
 _LIGHTEST = 1e-30
+_SAMPLED_ROWS = 5000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -39,6 +41,8 @@ class Graph:
         metric: The metric that the graph's benchmark uses, if it names one.
         encoding: How columns became features, as plain JSON data. Empty if the features were given.
         notes: Sentences on what was dropped, merged or guessed while reading.
+        sample: For a graph that was read with an earlier encoding, each column's values at
+            `sampled_rows`, so that they can be compared with the earlier ones.
         unscreened: The graph before any labels were compared with its columns, so that another
             test set can be kept out of that comparison. None if there are no columns.
     """
@@ -55,6 +59,7 @@ class Graph:
     metric: str | None = None
     encoding: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    sample: dict[str, Any] = field(default_factory=dict, repr=False)
     unscreened: "Graph | None" = field(default=None, repr=False)
 
     @property
@@ -68,6 +73,17 @@ class Graph:
     @property
     def num_features(self) -> int:
         return int(self.features.shape[1])
+
+
+def sampled_rows(nodes: int) -> NDArray[np.int64]:
+    return np.arange(0, nodes, 1 + nodes // _SAMPLED_ROWS)
+
+
+def spans(entries: Sequence[dict[str, Any]]) -> Iterator[tuple[dict[str, Any], slice]]:
+    """Each of an encoding's columns, with the place of its features in the matrix."""
+    start = 0
+    for entry in entries:
+        yield entry, slice(start, start := start + entry["width"])
 
 
 def undirected(

@@ -81,6 +81,7 @@ def attributed_graph(
         _require_stored_kinds(table, source, encoding["columns"])
         columns = apply_columns(table, ids, encoding["columns"], dialect)
         encoding = encoding | {"columns": [column.entry for column in columns]}
+    sample = {} if training else {column.entry["name"]: column.sample for column in columns}
     blocks = _take_blocks(columns, notes)
     if "structure" in encoding:
         blocks.append(structural_features(encoding["structure"], adjacency(), ids).T)
@@ -99,6 +100,7 @@ def attributed_graph(
         splits=splits,
         encoding=encoding,
         notes=tuple(notes),
+        sample=sample,
     )
     if not training:
         return graph

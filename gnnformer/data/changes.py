@@ -3,6 +3,7 @@
 A graph may grow in any direction, so the evidence is mostly in the nodes that the run knows.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,14 +12,16 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gnnformer.data.encoding import rows_of_probes, spans
+from gnnformer.data.encoding import rows_of_probes
 from gnnformer.data.kinds import Fit
 from gnnformer.data.scales import MAX_DEVIATIONS, Scale, apply_scale, is_boolean, undo_scale
+from gnnformer.data.table import plain_name
 from gnnformer.errors import InputError
-from gnnformer.graph import Graph
+from gnnformer.graph import Graph, sampled_rows, spans
 
 _ENOUGH_NODES, _ENOUGH_PROBES = 20, 5
 _OTHER_UNIT = 1.2  # a factor: prices and exchange rates drift by less
+_OTHER_SIZE = 30  # a factor: new nodes may honestly be several times as large
 _FAR = 2  # deviations
 
 
@@ -44,6 +47,8 @@ def require_same_columns(encoding: dict[str, Any], graph: Graph, trained_ids: ND
             change = _changed_measure(entry, features[:, span], known, rows, trained_nodes)
         else:
             change = _changed_words(entry, features[:, span][np.flatnonzero(known)])
+        if not change and (cells := graph.sample.get(entry["name"])) is not None:
+            change = _changed_for_new_nodes(entry, cells, known[sampled_rows(graph.num_nodes)])
         if change:
             changes.append(f"{entry['name'][:60]!r} {change}")
     if changes:
@@ -81,7 +86,7 @@ def _changed_measure(
         return None
     values = block[:, :1].toarray()[:, 0] if sparse.issparse(block) else block[:, 0]
     # A gap is 0, and so is a zero in a column that has many. Neither shows a unit.
-    old, new = (values[nodes & (values != 0)] for nodes in (known, ~known))
+    old = values[known & (values != 0)]
     if not len(old):
         return "is empty for every known node" if scale["centre"] else None
     if entry["kind"] == "date" or is_boolean(scale):  # time moves on, and a boolean has no unit
@@ -92,11 +97,7 @@ def _changed_measure(
         moved = _probes_moved(np.array([*probes.values()]), values[[*probes]], scale)
     else:
         moved = not entry["probes"] and _left_its_scale(old, scale, known.sum() / trained_nodes)
-    if moved:
-        return "is on another scale for the known nodes, as if in another unit"
-    if len(new) >= _ENOUGH_NODES and _dwarfs(undo_scale(new, scale), undo_scale(old, scale), new):
-        return "is far larger for the new nodes, as if in another unit"
-    return None
+    return "is on another scale for the known nodes, as if in another unit" if moved else None
 
 
 def _probes_moved(before: NDArray[np.float64], features: NDArray[Any], scale: Scale) -> bool:
@@ -129,9 +130,26 @@ def _left_its_scale(features: NDArray[Any], scale: Scale, share_left: float) -> 
     return size > 1.5 or (spread < 0.5 and share_left > 0.99)
 
 
-def _dwarfs(new: NDArray[np.float64], old: NDArray[np.float64], features: NDArray[Any]) -> bool:
-    """Whether new nodes are of another size, such as cents beside euros."""
-    typical = np.median(np.abs(old))
-    beyond = np.mean(np.abs(new) > np.quantile(np.abs(old), 0.95)) > 0.8
-    clipped = np.median(np.abs(features)) == MAX_DEVIATIONS
-    return beyond and (np.median(np.abs(new)) > 30 * typical or clipped)
+def _changed_for_new_nodes(entry: Fit, cells: Any, known: NDArray[np.bool_]) -> str | None:
+    """New nodes may be larger or have new categories, so only the plainest change counts."""
+    if entry["kind"] == "number":
+        old, new = (np.abs(cells[nodes & (np.abs(cells) > 0)]) for nodes in (known, ~known))
+        if min(len(old), len(new)) < _ENOUGH_NODES:
+            return None
+        if np.median(new) > max(_OTHER_SIZE * np.median(old), np.quantile(old, 0.95)):
+            return "is far larger for the new nodes, as if in another unit"
+    elif entry["kind"] == "category":
+        new = Counter(cells.filter(~known).drop_null().to_pylist())
+        unseen = [name for name, _ in new.most_common(50) if name not in entry["values"]]
+        pairs = {a: b for a in unseen for b in entry["values"][:50] if _is_respelled(a, b)}
+        nodes = sum(new[name] for name in pairs)
+        if len({*pairs.values()}) > 1 and nodes >= max(_ENOUGH_NODES, 0.8 * new.total()):
+            now, then = next(iter(pairs.items()))
+            return f"is spelled otherwise for the new nodes, as {now[:40]!r} for {then[:40]!r}"
+    return None
+
+
+def _is_respelled(one: str, other: str) -> bool:
+    """Whether one name abbreviates the other. `zone 12` is no longer form of `zone 1`."""
+    short, long = sorted(map(plain_name, (one, other)), key=len)
+    return bool(short) and long.startswith(short) and not any(map(str.isdigit, long[len(short) :]))

@@ -6,7 +6,7 @@ its kind fitted. A measure also has its `spelling` and `probes`, and words have 
 """
 
 import dataclasses
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,18 +21,24 @@ from gnnformer.data.spellings import Dialect, choose_probes
 from gnnformer.data.table import Table, as_text, listed, mask, sample
 from gnnformer.data.threads import map_threads
 from gnnformer.errors import InputError
-from gnnformer.graph import Features
+from gnnformer.graph import Features, sampled_rows
 
 _SLAB = 8192  # nodes
 
 
 @dataclasses.dataclass(frozen=True)
 class Encoded:
-    """A column's entry and features, and its first cell that held something yet became a gap."""
+    """A column's entry and features.
+
+    Attributes:
+        stray: Its first cell that held something, yet became a gap.
+        sample: Its part of `Graph.sample`.
+    """
 
     entry: Fit
     block: Block
     stray: str | None
+    sample: Any = None
 
 
 def fit_columns(
@@ -91,7 +97,7 @@ def apply_columns(
             f"{table.where} lacks the column(s) {listed(missing)}, which the run was trained on. "
             "Give a table with the same columns; cells may be empty."
         )
-    rows, encoded = rows_of_probes(entries, ids), []
+    rows, some_rows, encoded = rows_of_probes(entries, ids), sampled_rows(len(table)), []
     for entry, name in zip(entries, filter(None, found), strict=True):
         kind, cells = KINDS[entry["kind"]], table.columns[name]
         parsed = kind.parse(table, name, dialect.recall(name, entry, rows))
@@ -111,7 +117,8 @@ def apply_columns(
             entry = dict(entry)
             entry["scales"] = [*map(entry.pop("fit_scale"), parsed)]
         block = _slim(kind.encode(parsed, entry))
-        encoded.append(Encoded(entry, block, _point_at(table, name, strays)))
+        sampled = parsed[0, some_rows] if "scales" in entry else parsed.take(some_rows)
+        encoded.append(Encoded(entry, block, _point_at(table, name, strays), sampled))
     return encoded
 
 
@@ -119,13 +126,6 @@ def rows_of_probes(entries: list[Fit], ids: NDArray[Any]) -> dict[str, int]:
     """Find the probed nodes among `ids`. Some may be gone."""
     wanted = {id_ for entry in entries for id_ in entry.get("probes", ())}
     return {id_: row for row, id_ in enumerate(ids.tolist()) if id_ in wanted}
-
-
-def spans(entries: list[Fit]) -> Iterator[tuple[Fit, slice]]:
-    """Each entry, with the place of its features in the matrix."""
-    start = 0
-    for entry in entries:
-        yield entry, slice(start, start := start + entry["width"])
 
 
 def join_blocks(blocks: list[Block]) -> Features:

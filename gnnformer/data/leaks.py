@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from gnnformer.data.arrays import compact
-from gnnformer.data.encoding import spans
+from gnnformer.data.kinds import Fit
 from gnnformer.data.repeats import hash_rows
 from gnnformer.data.screening import CONSTANT
 from gnnformer.data.structure import fit_structure, structural_features
 from gnnformer.data.table import listed, plain_name
-from gnnformer.graph import UNLABELLED, Graph, Split
+from gnnformer.graph import UNLABELLED, Graph, Split, spans
 
 COPY, IGNORED = "copy of the label", "ignored"
 
@@ -106,17 +106,24 @@ def _find_leaks(graph: Graph, rows: NDArray[np.int64]) -> tuple[list[str], list[
             continue
         codes = np.unique(hashes, return_inverse=True)[1]
         # A gap may stand for a class, as in a column of ticks, or be a hole in the copy.
-        filled = hash_rows(block[:, -1:]) == 0 if entry.get("gaps") else hashes != 0
+        filled = ~_gaps(entry, block)
         views = [_explained(codes, labels)]
-        if entry.get("gaps", True) and min(30, len(rows) / 2) <= filled.sum() < len(rows):
+        if min(30, len(rows) / 2) <= filled.sum() < len(rows):
             views.append(_explained(codes[filled], labels[filled]))
         if any(min(view) >= _EXPLAINED for view in views):
             copies.append(name)
         elif views[0][0] >= _EXPLAINED:
             telling.append(name)
-        elif len(distinct) <= 3 and (mark := _marked_class(codes, labels)):
+        elif len(distinct) <= 2 + (not filled.all()) and (mark := _marked_class(codes, labels)):
             marks[name] = mark
     return copies + _one_hot_copies(graph, marks, labels), telling
+
+
+def _gaps(entry: Fit, block: Any) -> NDArray[np.bool_]:
+    """Words have no feature in a gap. A measure with gaps marks them in its last one."""
+    if "scales" not in entry:
+        return hash_rows(block) == 0
+    return (hash_rows(block[:, -1:]) != 0) & entry["gaps"]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -16,6 +16,7 @@ MAX_DEVIATIONS = 10
 ENOUGH_ROWS = 100_000
 _MOSTLY_ZERO = 0.2  # the share of other values
 _HEAVY_TAIL = 5  # the normal distribution's is 2.9, and the exponential's 4.8
+_HEAVY_KURTOSIS = 20  # theirs are 3 and 9
 _FENCE = 10.001  # times the reach of the usual values; not 10, on which round values would lie
 
 
@@ -32,11 +33,11 @@ def fit_scale(numbers: Numbers) -> Scale | None:
         return {"log_unit": None, "centre": 0.0, "scale": abs(float(filled[0]))}
     mostly_zero = len(filled) < _MOSTLY_ZERO * len(known)
     known = filled if mostly_zero else known
+    usual, unit = _without_outliers(known), None
     # Without the logarithm, a tail of huge counts or prices would squash all the others together.
-    _, (half, most) = _reach(np.unique(known), [0.5, 0.95])
-    heavy = round(most / half, 6) > _HEAVY_TAIL
-    unit = float(np.quantile(np.abs(filled), 0.1, method="lower")) if heavy else None
-    usual = _without_outliers(_logged(known, unit))
+    if _has_heavy_tail(known, usual):
+        unit = float(np.quantile(np.abs(filled), 0.1, method="lower"))
+        usual = _without_outliers(_logged(known, unit))
     centre = 0.0 if mostly_zero else float(usual.mean())
     return {"log_unit": unit, "centre": centre, "scale": _root_mean_square(usual - centre)}
 
@@ -77,6 +78,14 @@ def _root_mean_square(numbers: Numbers) -> float:
     # Squares of 1e-200 vanish. Scaling by a power of two prevents that, and rounds nothing.
     power = np.frexp(np.abs(numbers).max())[1]
     return float(np.ldexp(np.sqrt(np.square(np.ldexp(numbers, -power)).mean()), power)) or 1.0
+
+
+def _has_heavy_tail(numbers: Numbers, usual: Numbers) -> bool:
+    """Whether many distinct values lie far out, or the `usual` ones have a high kurtosis."""
+    _, (half, most) = _reach(np.unique(numbers), [0.5, 0.95])
+    deviations = usual - usual.mean()
+    kurtosis = np.square(np.square(deviations / _root_mean_square(deviations))).mean()
+    return bool(round(most / half, 6) > _HEAVY_TAIL or kurtosis > _HEAVY_KURTOSIS)
 
 
 def _without_outliers(numbers: Numbers) -> Numbers:
