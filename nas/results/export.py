@@ -45,7 +45,7 @@ def require_finalist(store: Store) -> None:
 
 def gather_findings(store: Store) -> Findings:
     require_finalist(store)
-    manifest, results = store.manifest, store.results
+    manifest, results, nodes = store.manifest, store.results, read_nodes(store.path)
     summary = {
         "format": FORMAT,
         "dataset": manifest.name,
@@ -58,9 +58,9 @@ def gather_findings(store: Store) -> Findings:
         "model_epochs": sum(r.model_epochs for b in store.batches.values() for r in b.results),
         "seconds": round(store.seconds, 2),
         "graph": manifest.facts,
-        **score_run(store, read_nodes(store.path)),
+        **score_run(store, nodes),
     }
-    label = read_encoding(store.path).get("label")
+    label = nodes.label or read_encoding(store.path).get("label")  # format 1 has only the second
     summary["verdict"] = verdict(summary, label, refitted=manifest.kind == "refit")
     board = leaderboard(store, (summary["best"]["val_interval"] or [None])[0])
     return Findings(summary, board, architectures(store, board))

@@ -132,10 +132,9 @@ class Scorer:
 
 def entities(nodes: Nodes, rows: np.ndarray) -> np.ndarray:
     """Number the entities among `rows` from 0. The repeated rows of one share a number."""
-    groups = getattr(nodes, "groups", None)
-    if groups is None:
+    if nodes.groups is None:
         return np.arange(len(rows))
-    return np.unique(groups[rows], return_inverse=True)[1]
+    return np.unique(nodes.groups[rows], return_inverse=True)[1]
 
 
 def _random_weights(real: int, imagined: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
