@@ -93,6 +93,9 @@ def without_gaps(cells: Column) -> Column:
 def filled_sample(cells: Column, size: int = 1000) -> Column:
     """Up to `size` cells of a text column that hold a value, in lower case."""
     every = sample(cells, size)
+    every = pa.chunked_array([every.combine_chunks()])  # each chunk compiles a pattern anew
+    if pc.all(pc.ascii_is_decimal(every)).as_py():
+        return every
     some = without_gaps(every).drop_null()
     if len(cells) > size and len(some) < len(every) / 10:  # the sample says little
         return sample(without_gaps(cells), size)
@@ -104,9 +107,10 @@ def matches(cells: Column, pattern: str) -> NDArray[np.bool_]:
 
 
 def text_sample(table: Table) -> Column:
-    """Some cells from each of a table's text columns, in lower case."""
+    """Some cells from all over a table's text columns, in lower case."""
     texts = [cells for cells in table.columns.values() if pa.types.is_string(cells.type)]
-    size = max(20, 20_000 // max(1, len(texts)))
+    texts = texts[:: 1 + len(texts) // 200]
+    size = 20_000 // max(1, len(texts))
     chunks = [chunk for cells in texts for chunk in sample(cells, size).chunks]
     return pc.utf8_lower(pa.chunked_array([pa.chunked_array(chunks, pa.string()).combine_chunks()]))
 
@@ -119,7 +123,7 @@ def find_spelling(table: Table, chosen: Spelling, before: str | None = None) -> 
 
 
 def decimal_votes(some: Column) -> Votes:
-    bare = _undecorated(some)
+    bare = _undecorated(some) if share(some, "[.,]") else some[:0]
     point, comma = matches(bare, _POINT), matches(bare, _COMMA)
     clear = {"point": int((point & ~comma).sum()), "comma": int((comma & ~point).sum())}
     return Votes(clear, int((point & comma & matches(bare, "[.,]")).sum()))

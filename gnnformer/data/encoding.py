@@ -23,7 +23,7 @@ from gnnformer.data.threads import map_threads
 from gnnformer.errors import InputError
 from gnnformer.graph import Features, sampled_rows
 
-_SLAB = 8192  # nodes
+_SLAB = 8208  # nodes; at a power of two, the rows of a slab would all compete for a cache line
 
 
 @dataclasses.dataclass(frozen=True)

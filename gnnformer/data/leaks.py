@@ -100,6 +100,7 @@ def _find_leaks(graph: Graph, rows: NDArray[np.int64]) -> tuple[list[str], list[
     classes, marks = len(np.unique(labels)), {}
     for entry, span in spans(graph.encoding["columns"]):
         name, block = entry["name"], features[:, span]
+        block = block.toarray() if sparse.issparse(block) and entry["width"] < 10 else block
         hashes = hash_rows(block)
         distinct = np.unique_counts(hashes).values
         if name in graph.encoding["kept"] or len(distinct) > max(2 * classes, len(rows) / 10):
@@ -110,7 +111,7 @@ def _find_leaks(graph: Graph, rows: NDArray[np.int64]) -> tuple[list[str], list[
         views = [_explained(codes, labels)]
         if min(30, len(rows) / 2) <= filled.sum() < len(rows):
             views.append(_explained(codes[filled], labels[filled]))
-        if any(min(view) >= _EXPLAINED for view in views):
+        if any(min(view) >= _EXPLAINED for view in views) and _is_no_fluke(graph, labels, 1):
             copies.append(name)
         elif views[0][0] >= _EXPLAINED:
             telling.append(name)
@@ -123,7 +124,7 @@ def _gaps(entry: Fit, block: Any) -> NDArray[np.bool_]:
     """Words have no feature in a gap. A measure with gaps marks them in its last one."""
     if "scales" not in entry:
         return hash_rows(block) == 0
-    return (hash_rows(block[:, -1:]) != 0) & entry["gaps"]
+    return hash_rows(block[:, -1:]) != 0 if entry["gaps"] else np.zeros(block.shape[0], bool)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -157,6 +158,8 @@ def _one_hot_copies(graph: Graph, marks: dict[str, _Mark], labels: NDArray[np.in
         spelled[mark.nodes] = mark.label + 1
     together = len(best) > 1 and min(_explained(spelled, labels)) >= _EXPLAINED
 
+    together &= _is_no_fluke(graph, labels, len(best))
+
     def is_named(name: str, mark: _Mark) -> bool:
         class_, label = plain_name(graph.classes[mark.label]), plain_name(graph.encoding["label"])
         return plain_name(name) in (class_, f"is{class_}", f"{label}{class_}")
@@ -169,6 +172,12 @@ def _one_hot_copies(graph: Graph, marks: dict[str, _Mark], labels: NDArray[np.in
             is_named(name, mark) and min(_explained(mark.nodes, labels == mark.label)) >= _EXPLAINED
         )
     ]
+
+
+def _is_no_fluke(graph: Graph, labels: NDArray[np.int64], used: int) -> bool:
+    """Among thousands of columns, some `used` ones spell a handful of labels by chance."""
+    choices = used * np.log(len(graph.encoding["columns"]))
+    return len(labels) * _entropy(labels) > choices + 3
 
 
 def _explained(codes: NDArray[Any], labels: NDArray[Any]) -> tuple[float, float]:

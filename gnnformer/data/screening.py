@@ -17,7 +17,7 @@ IDENTIFIER, CONSTANT = "identifier", "constant"
 EMPTY, ELSEWHERE = "empty on the unlabelled nodes", "other values on the unlabelled nodes"
 
 _MAX_LABELLED, _MAX_UNLABELLED = 20_000, 2000
-_ENOUGH_NODES = 15  # that should have a usable value, if unlabelled nodes were like the others
+_SURPRISE = 14  # a chance of one in a million, which takes about 15 unlabelled nodes
 _STRAY_SHARE, _STRAY_NODES = 0.05, 20  # fewer usable values than both count as none
 _CROWD = 5  # times as many unlabelled nodes in one place as the labelled ones there explain
 
@@ -43,7 +43,7 @@ class Screen:
             return IDENTIFIER
         if kind == "number" and _is_serial(parsed[0]):
             return IDENTIFIER
-        if np.count_nonzero(~self._labelled) < _ENOUGH_NODES:
+        if self._labelled.all():
             return None
         if isinstance(parsed, np.ndarray):
             some = parsed[: 1 if kind == "date" else None, self._rows]
@@ -61,8 +61,8 @@ class Screen:
         known, wanted = places[labelled & filled], places[unlabelled & filled]
         if not len(known):
             alike = unlabelled.sum() - len(wanted)
-            return ELSEWHERE if _is_none(alike, min(labelled.sum(), unlabelled.sum())) else None
-        if _is_none(len(wanted), odds * len(known)):
+            return ELSEWHERE if _is_none(alike, labelled.sum(), odds) else None
+        if _is_none(len(wanted), len(known), odds):
             return EMPTY
         seen = np.bincount(known, minlength=places.max() + 1)
         # A value that labelled nodes have too needs a far larger crowd to be out of place.
@@ -70,11 +70,13 @@ class Screen:
         usable = np.bincount(wanted, minlength=len(seen)) <= room
         if kind == "category":  # a new one has no neighbours to learn from, as a new number has
             usable, known = usable & (seen > 0), known[seen[known] > 1]
-        return ELSEWHERE if _is_none(usable[wanted].sum(), odds * len(known)) else None
+        return ELSEWHERE if _is_none(usable[wanted].sum(), len(known), odds) else None
 
 
-def _is_none(found: float, expected: float) -> bool:
-    return expected >= _ENOUGH_NODES and found < min(_STRAY_SHARE * expected, _STRAY_NODES)
+def _is_none(found: float, known: int, odds: float) -> bool:
+    """Whether next to no unlabelled nodes have what `known` labelled ones do, and not by chance."""
+    surprise = known * np.log1p(odds)
+    return surprise >= _SURPRISE and found < min(_STRAY_SHARE * odds * known, _STRAY_NODES)
 
 
 def _places(numbers: NDArray[np.float64], known: NDArray[np.bool_]) -> NDArray[Any]:

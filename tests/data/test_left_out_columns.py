@@ -68,6 +68,11 @@ def test_a_few_unlabelled_nodes_decide_nothing(tmp_path):
     assert left_out(tmp_path, FRAME.assign(x=UNHELPFUL["an amount"])[: N - HIDDEN + 5]) == {}
 
 
+def test_a_handful_of_labels_condemns_no_word_of_many(tmp_path):
+    words = pd.DataFrame(RANDOM.random((200, 300)) < 0.1).add_prefix("w").astype(int)
+    assert left_out(tmp_path, nodes(200, 186, classes=5).join(words)) == {}
+
+
 def test_honest_columns_stay(tmp_path):
     honest = {
         "strong": CLASSES + NORMAL / 20,
