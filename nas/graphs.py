@@ -14,7 +14,7 @@ from gnnformer.graph import Graph, Split
 from gnnformer.splits import Protocol, choose_splits
 from nas.folder.manifest import features_digest, require_same_graph, splits_digest
 from nas.folder.migrations import earlier_encoding
-from nas.folder.nodes import read_encoding, read_nodes
+from nas.folder.nodes import DamagedError, Nodes, read_encoding, read_nodes
 from nas.folder.store import Store
 from nas.settings import Evaluation
 
@@ -44,35 +44,39 @@ def read_graph_again(store: Store, source: Any = None) -> tuple[Graph, Splits]:
     manifest, source = store.manifest, store.manifest.source if source is None else source
     choice = manifest.protocol, manifest.num_splits, manifest.settings.seed
     encoding, nodes = {}, None
-    with suppress(InputError):
+    with suppress(DamagedError):
         encoding = read_encoding(store.path)
-    with suppress(InputError):
+    with suppress(DamagedError):
         nodes = read_nodes(store.path)
-    label = None
-    if not (isinstance(source, GraphSource) and source.label):
-        known = (nodes and nodes.label), (manifest.source and manifest.source.label)
-        label = encoding.get("label") or next(filter(None, known), None)
+    label = _stored_label(source, encoding, nodes, manifest.source)
 
     if encoding and not isinstance(source, Graph):
         graph = _load(source, label, encoding)
-        if manifest.protocol == "given":
-            graph = replace(graph, splits=_given_splits(source, label, encoding))
-        if nodes is None and "kept" in encoding:
-            graph = replace(graph, groups=load_graph(source, label=label).groups)
+        if manifest.protocol == "given" or nodes is None:
+            graph = _with_splits_and_groups(graph, source, label)
     else:
         graph = split_graph(_load(source, label), *choice)[0]
         graph = as_fingerprinted(graph, source, manifest.fingerprint)
 
-    splits = None
     if nodes is not None and len(nodes.ids) == graph.num_nodes:
         graph = replace(graph, groups=nodes.groups)
-        # Splits that are in the graph's files may have changed there, which must be noticed.
-        if manifest.protocol == "sealed" or not graph.splits:
-            splits = nodes.splits
-    if splits is None:
+    # Splits that are in the graph's files may have changed there, which must be noticed.
+    if nodes is not None and (manifest.protocol == "sealed" or not graph.splits):
+        splits = nodes.splits
+    else:
         graph, splits = splits_as_fingerprinted(graph, *choice, manifest.fingerprint)
     require_same_graph(manifest.fingerprint, manifest.facts, graph, splits)
     return graph, splits
+
+
+def _stored_label(
+    source: Any, encoding: dict[str, Any], nodes: Nodes | None, stored: GraphSource | None
+) -> str | None:
+    """What the run predicted, for a `source` that does not say so itself."""
+    if isinstance(source, GraphSource) and source.label:
+        return None
+    names = encoding.get("label"), nodes.label if nodes else None, stored.label if stored else None
+    return next(filter(None, names), None)
 
 
 def _load(source: Any, label: str | None, encoding: dict[str, Any] | None = None) -> Graph:
@@ -80,13 +84,13 @@ def _load(source: Any, label: str | None, encoding: dict[str, Any] | None = None
     return replace(graph, label=graph.label or label)
 
 
-def _given_splits(source: Any, label: str | None, encoding: dict[str, Any]) -> Splits:
-    """The splits in a graph's files, if a first reading still takes them from the same columns."""
-    with suppress(InputError):
-        fresh = load_graph(source, label=label)
-        if fresh.encoding.get("splits") == encoding.get("splits"):
-            return fresh.splits
-    return ()
+def _with_splits_and_groups(graph: Graph, source: Any, label: str | None) -> Graph:
+    """Add what only a first reading finds, if that takes the splits from the run's columns."""
+    with suppress(InputError):  # it may stop at a doubt that the run's encoding settles
+        first = load_graph(source, label=label)
+        if first.encoding.get("splits") == graph.encoding.get("splits"):
+            return replace(graph, splits=first.splits, groups=first.groups)
+    return graph
 
 
 def as_fingerprinted(graph: Graph, source: Any, digests: Mapping[str, str]) -> Graph:

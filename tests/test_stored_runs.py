@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 
 import nas
-from gnnformer import Candidate
-from nas.folder.store import read_manifest
+from gnnformer import Candidate, InputError
+from nas.folder.nodes import ENCODING, NODES, read_encoding, read_nodes, write_nodes
+from nas.folder.store import Store, read_manifest
+from nas.graphs import read_graph_again
 
 STORED = sorted((Path(__file__).parent / "stored").iterdir())
 
@@ -38,3 +40,24 @@ def test_a_search_resumes(stored):
     run = nas.resume_search("run", stored, budget=len(before) + 3, device="cpu")
     assert run.leaderboard["key"].nunique() == len(before) + 3
     assert set(before["key"]) < set(run.leaderboard["key"])
+
+
+@pytest.mark.parametrize(
+    "stored", [each for each in STORED if "refit" not in each.name], indirect=True
+)
+def test_a_search_gets_its_lost_files_back(stored):
+    folder = Path("run")
+    roles, columns = read_nodes(folder).roles, read_encoding(folder)["columns"]
+    (folder / NODES).unlink()
+    (folder / ENCODING).unlink()
+    write_nodes(folder, *read_graph_again(Store.open(folder), stored))
+    assert (read_nodes(folder).roles == roles).all()
+    for then, now in zip(columns, read_encoding(folder)["columns"], strict=True):
+        assert all(then.get(key) == now.get(key) for key in ("scales", "values", "words"))
+
+
+def test_it_refuses_a_column_in_another_unit(stored):
+    nodes = pd.read_csv("nodes.csv", dtype=str, keep_default_na=False)
+    nodes.assign(age=nodes["age"].astype(int) * 12).to_csv("nodes.csv", index=False)
+    with pytest.raises(InputError, match="'age' is on another scale"):
+        nas.Run.open("run").predict(stored)

@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from gnnformer.data.cells import Spelling
+from gnnformer.data.classes import check_classes
 from gnnformer.data.encoding import Encoded, apply_columns, fit_columns, join_blocks
+from gnnformer.data.given_splits import splits_from_masks
 from gnnformer.data.kinds import KINDS
-from gnnformer.data.labels import check_classes, read_labels
+from gnnformer.data.labels import read_labels
 from gnnformer.data.leaks import IGNORED, without_leaks
-from gnnformer.data.masks import read_masks, splits_from_masks
+from gnnformer.data.masks import read_masks
 from gnnformer.data.repeats import find_groups, note_groups
 from gnnformer.data.screening import Screen
 from gnnformer.data.source import GraphSource

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from gnnformer.data.cells import BOOLEANS
 from gnnformer.data.classes import as_number, to_classes
-from gnnformer.data.classes import check_classes as check_classes
 from gnnformer.data.limits import MAX_CLASSES
 from gnnformer.data.source import GraphSource
 from gnnformer.data.table import WHOLE_DECIMAL, Table, factorize, values

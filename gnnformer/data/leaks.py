@@ -95,8 +95,9 @@ def _find_leaks(graph: Graph, rows: NDArray[np.int64]) -> tuple[list[str], list[
     telling: list[str] = []
     if len(rows) < _MIN_ROWS:
         return copies, telling
-    features, labels = graph.features[rows], graph.labels[rows]
-    features = features.tocsc() if sparse.issparse(features) else features  # type: ignore[union-attr]
+    features: Any = graph.features[rows]
+    labels = graph.labels[rows]
+    features = features.tocsc() if sparse.issparse(features) else features
     classes, marks = len(np.unique(labels)), {}
     for entry, span in spans(graph.encoding["columns"]):
         name, block = entry["name"], features[:, span]
@@ -176,7 +177,7 @@ def _one_hot_copies(graph: Graph, marks: dict[str, _Mark], labels: NDArray[np.in
 
 def _is_no_fluke(graph: Graph, labels: NDArray[np.int64], used: int) -> bool:
     """Among thousands of columns, some `used` ones spell a handful of labels by chance."""
-    choices = used * np.log(len(graph.encoding["columns"]))
+    choices = used * np.log(len(graph.encoding["columns"]) or 1)
     return len(labels) * _entropy(labels) > choices + 3
 
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from gnnformer.data.cells import BOOLEANS, without_gaps
 from gnnformer.data.given_splits import PART_NAMES, PART_PATTERN, PARTS
-from gnnformer.data.given_splits import splits_from_masks as splits_from_masks
 from gnnformer.data.source import GraphSource
 from gnnformer.data.table import Column, Table, factorize, plain_name, positions, sample, values
 from gnnformer.errors import InputError

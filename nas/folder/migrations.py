@@ -23,16 +23,19 @@ def _manifest_from_1(data: Data) -> Data:
 
 def _encoding_from_1(data: Data) -> Data:
     """Columns had no spelling of their own and no probes, and logarithms were of 1 + |x|."""
-    # A two-digit year was read as the one nearest to the present.
-    spelling = {"first_year": date.today().year - 50}
 
     def column(entry: Data) -> Data:
         if "scales" not in entry:
             return entry | {"unmatched": None}
         scales = [scale and _scale_from_1(**scale) for scale in entry["scales"]]
-        return entry | {"scales": scales, "spelling": spelling, "probes": {}}
+        return entry | {"scales": scales, "spelling": _spelling_1(), "probes": {}}
 
     return data | {"columns": [*map(column, data["columns"])]}
+
+
+def _spelling_1() -> Data:
+    """A two-digit year was read as the one nearest to the present."""
+    return {"first_year": date.today().year - 50}
 
 
 def _scale_from_1(log: bool, centre: float, scale: float) -> Data:
@@ -40,11 +43,12 @@ def _scale_from_1(log: bool, centre: float, scale: float) -> Data:
 
 
 def earlier_encoding(encoding: Data) -> Data:
-    """Have a graph's measures scaled as format 1 scaled them, the next time that it is read.
+    """Have a graph's measures taken as format 1 took them, the next time that it is read.
 
     This is for work that has no stored encoding: an ablation, or a run that has lost its own.
     """
-    columns = [e | {"fit_scale": _fit_scale_1} if "scales" in e else e for e in encoding["columns"]]
+    as_before = {"fit_scale": _fit_scale_1, "spelling": _spelling_1(), "probes": {}}
+    columns = [e | as_before if "scales" in e else e for e in encoding["columns"]]
     return encoding | {"columns": columns}
 
 

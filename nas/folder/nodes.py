@@ -21,6 +21,10 @@ ROLES = ("train", "validation", "test", "unlabelled", "unused")
 TRAIN, VALIDATION, TEST, NO_LABEL, UNUSED = range(len(ROLES))
 
 
+class DamagedError(InputError):
+    """A file of a run that is missing or cannot be read."""
+
+
 @dataclass(frozen=True, eq=False)
 class Nodes:
     """The nodes of the graph that a run trained on.
@@ -75,19 +79,19 @@ def write_nodes(folder: Path, graph: Graph, splits: Sequence[Split]) -> None:
 def read_nodes(folder: Path) -> Nodes:
     with intact(folder / NODES) as path:
         table = pq.ParquetFile(path).read()
-        columns = {name: table[name].to_numpy() for name in table.column_names}
-        groups = columns.pop("group", None)
-        ids, labels, neighbours, *roles = columns.values()
-        label = (table.schema.metadata or {}).get(b"label", b"").decode() or None
-        return Nodes(ids, labels.copy(), neighbours, np.stack(roles), groups, label)
+        metadata = table.schema.metadata or {}
+        stored = int(metadata.get(b"format", 1))
+    upgrade(path, {"format": stored})  # which refuses a later one
+    columns = {name: table[name].to_numpy() for name in table.column_names}
+    groups, label = columns.pop("group", None), metadata.get(b"label", b"").decode()
+    ids, labels, neighbours, *roles = columns.values()
+    return Nodes(ids, labels.copy(), neighbours, np.stack(roles), groups, label or None)
 
 
 def read_encoding(folder: Path) -> dict[str, Any]:
     with intact(folder / ENCODING) as path:
         encoding = json.loads(path.read_bytes())
-        if not isinstance(encoding, dict) or (
-            encoding and not {"format", "columns"} <= {*encoding}
-        ):
+        if not isinstance(encoding, dict) or (encoding and "format" not in encoding):
             raise ValueError
     return upgrade(path, encoding)
 
@@ -97,4 +101,4 @@ def intact(path: Path, cure: str = "Resuming the run restores it.") -> Iterator[
     try:
         yield path
     except (OSError, ValueError, pa.ArrowException):
-        raise InputError(f"{path} is missing or damaged. {cure}") from None
+        raise DamagedError(f"{path} is missing or damaged. {cure}") from None

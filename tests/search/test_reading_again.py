@@ -56,6 +56,13 @@ def test_lost_files_are_restored_and_changed_data_are_refused(tmp_path, damaged,
     assert {name: (store.path / name).read_bytes() for name in before} == before
 
 
+def test_a_later_encoding_is_not_taken_for_a_damaged_one(tmp_path):
+    store = begin(tmp_path / "run", saved(tmp_path, FRAME))
+    (store.path / ENCODING).write_text('{"format": 99}')
+    with pytest.raises(InputError, match="Upgrade"):
+        read_graph_again(store)
+
+
 def test_a_run_remembers_the_label_of_a_graph_in_memory(tmp_path):
     network = nx.cycle_graph(60)
     nx.set_node_attributes(network, FRAME.drop(columns="id").to_dict("index"))
