@@ -21,7 +21,7 @@ _OUTLYING = 3  # times the usual span of a node's outputs
 _MOST_CELLS, _FEWEST_PER_CLASS, _MOST_PER_CLASS = 1_000_000, 10, 10_000
 
 # The log-likelihood that a model of pure noise gains on the nodes that stopped and chose it.
-_LUCK_PER_NODE, _MOST_LUCK = 0.05, 4.0
+_LUCK_PER_NODE, _MOST_LUCK = 0.05, 8.0
 
 
 def calibrate(outputs: Outputs, calibration: Calibration | None) -> Outputs:
@@ -77,7 +77,7 @@ class HeldOut:
         smoothing = 1 / (self._entities + 1)
         calibration = self._fit(smoothing, per_class)
         luck = min(_LUCK_PER_NODE * self._entities, _MOST_LUCK)
-        doubt = luck**2 / (luck**2 + max(self.gain(calibration), 0) ** 2)
+        doubt = 1 / (1 + (max(self.gain(calibration), 0) / luck) ** 4)
         return self._fit(doubt, per_class) if doubt > smoothing else calibration
 
     def _fit(self, smoothing: float, per_class: bool) -> Calibration:
