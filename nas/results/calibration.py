@@ -4,11 +4,14 @@ Training stops at the best validation score, and neither accuracy nor ROC AUC ca
 model is. This is Platt scaling for any number of classes: a slope, and a bias for each class.
 """
 
+from functools import cache
+
 import numpy as np
 import torch
 from jaxtyping import Float
 from scipy.optimize import minimize
 from scipy.special import log_softmax
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from nas.folder.records import Calibration
@@ -97,6 +100,11 @@ class HeldOut:
             return mix @ mix / 2 - (weights * targets * fitted).sum(), gradient
 
         start, free = np.r_[1, np.zeros(basis.shape[1])], [(None, None)] * basis.shape[1]
-        # L-BFGS-B wakes BLAS's threads at every step, which costs more than these small fits.
-        best = minimize(loss, start, jac=True, method="TNC", bounds=[_SLOPES, *free]).x
+        with _blas().limit(limits=1):  # waking its threads at each step costs more than the step
+            best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[_SLOPES, *free]).x
         return Calibration(slope=best[0] / self._span, bias=tuple(basis @ best[1:]))
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")

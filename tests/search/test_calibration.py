@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 from support import small_graph
 
@@ -48,6 +50,22 @@ def test_it_recovers_probabilities_that_were_distorted(classes, temperature):
     found = calibrate(distorted, held_out.fit())[3000:]
     accuracy = np.mean(found.argmax(1).numpy() == labels[3000:])
     assert float(found.exp().amax(1).mean()) == pytest.approx(accuracy, abs=0.04)
+
+
+@given(
+    seed=st.integers(0, 1000),
+    skill=st.sampled_from([0, 0.5, 3]),
+    scale=st.sampled_from([0.01, 1, 100]),
+    offset=st.floats(-3, 3),
+)
+def test_the_mean_probability_is_the_rate_whatever_the_models_scale(seed, skill, scale, offset):
+    labels = (np.arange(1000) < 15).astype(np.int64)
+    margins = scale * (skill * labels + np.random.default_rng(seed).normal(size=1000)) + offset
+    outputs = torch.tensor(np.c_[np.zeros(1000), margins]).float().log_softmax(1)
+    calibration = HeldOut(outputs, labels, class_rates(labels, 2), 1000).fit()
+    assert float(calibrate(outputs, calibration)[:, 1].exp().mean()) == pytest.approx(
+        0.015, rel=0.2
+    )
 
 
 @pytest.mark.parametrize("refit", [False, True])
