@@ -13,7 +13,7 @@ from scipy import sparse
 from torch import Tensor
 
 from gnnformer.members import Members
-from gnnformer.propagation import PROPAGATIONS
+from gnnformer.propagation import PROPAGATIONS, identity
 from gnnformer.sparse import BlockDiagonal, Piece, share
 
 T = TypeVar("T")
@@ -79,6 +79,8 @@ class Inputs:
     def _build(self, name: str) -> sparse.csr_array:
         if name == "features":
             return self.features
+        if name == "identity":
+            return identity(self._adjacency)
         return self._adjacency if name == "adjacency" else PROPAGATIONS[name](self._adjacency)
 
     def _piece(self, name: str, rows: Rows | None) -> Piece:
@@ -116,7 +118,7 @@ class View:
             nodes = np.stack([self.rows[at].nodes for at in members.positions])
             return torch.from_numpy(nodes).to(self.inputs.like.device)
 
-        return self.keep(("nodes", members, narrow), build)
+        return self.keep(("nodes", narrow and members.positions), build)
 
     def narrow(
         self, h: Float[Tensor, "members nodes width"], members: Members
@@ -125,25 +127,17 @@ class View:
             firsts = torch.arange(len(members), device=h.device)[:, None] * self.inputs.num_nodes
             return (self.nodes(members, True) + firsts).flatten()
 
-        flat = h.flatten(0, 1).index_select(0, self.keep(("flat", members), build))
+        flat = h.flatten(0, 1).index_select(0, self.keep(("flat", members.positions), build))
         return flat.unflatten(0, (len(members), -1))
 
-    def matrix(self, names: str | Sequence[str], members: Members, narrow: bool) -> BlockDiagonal:
-        """One named matrix for all members, or a tuple that names one for each in the pack."""
+    def matrix(self, names: tuple[str, ...], members: Members, narrow: bool) -> BlockDiagonal:
+        """The matrix that each member names."""
 
         def build() -> BlockDiagonal:
-            return BlockDiagonal(
-                [
-                    self.inputs.piece(
-                        names if isinstance(names, str) else names[at],
-                        self.rows[at] if narrow and self.rows else None,
-                    )
-                    for at in members.positions
-                ]
-            )
+            rows = [self.rows[at] if narrow and self.rows else None for at in members.positions]
+            return BlockDiagonal(list(map(self.inputs.piece, names, rows)))
 
-        kind = names if isinstance(names, str) else None
-        return self.keep(("matrix", kind, members.positions, narrow), build)
+        return self.keep((names, narrow and members.positions), build)
 
     def features_times(
         self,
@@ -157,15 +151,9 @@ class View:
         if self._scales is not None:
             mask = self._scales if mask is None else mask * self._scales
         if not isinstance(features, Tensor):
-            return self.matrix("features", members, narrow).times(weight, mask)
+            return self.matrix(("features",) * len(members), members, narrow).times(weight, mask)
         if narrow:
             rows = self.keep(("rows", members), lambda: features[self.nodes(members, True)])
         else:
             rows = features.expand(len(weight), -1, -1)
         return rows.bmm(weight if mask is None else weight * mask)
-
-    def column(
-        self, name: str, values: Callable[[], Tensor], members: Members, narrow: bool
-    ) -> Any:
-        """A value per node, as a column that scales each member's rows."""
-        return self.keep((name, members), lambda: values()[self.nodes(members, narrow), None])

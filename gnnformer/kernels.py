@@ -16,11 +16,29 @@ class Mix(Function):
         return first.lerp(second, share)
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         (gradient,), (first, second, share) = gradients, context.saved_tensors
+        to_second = gradient * share
+        if not context.needs_input_grad[2]:
+            return gradient - to_second, to_second, None
         flat, difference = (each.reshape(len(share), 1, -1) for each in (gradient, second - first))
-        to_share, to_second = flat.bmm(difference.mT), gradient * share
+        to_share = flat.bmm(difference.mT)
         return torch.sub(gradient, to_second, out=difference.view_as(gradient)), to_second, to_share
+
+
+class Gate(Function):
+    """g * first + g' * second, where g and g' are the two rows of `gates`."""
+
+    @staticmethod
+    def forward(context: Any, first: Tensor, second: Tensor, gates: Tensor) -> Tensor:
+        context.save_for_backward(first, second, gates)
+        return (second * gates[:, 1:]).addcmul_(first, gates[:, :1])
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        (gradient,), (first, second, gates) = gradients, context.saved_tensors
+        to_gates = torch.stack([(gradient * each).sum(1) for each in (first, second)], dim=1)
+        return gradient * gates[:, :1], gradient * gates[:, 1:], to_gates
 
 
 class DroppedRelu(Function):

@@ -6,6 +6,10 @@ from typing import NamedTuple
 
 from gnnformer.config import Architecture
 
+# A model that trains in this much leaves a GPU waiting for Python: more arithmetic is then free.
+SMALL_BYTES = 32 * 2**20
+TYPICAL = Architecture(blocks=("TP",) * 4)
+
 _FEED_FORWARD = {"swishglu": ("gate", "value", "out"), "relu": ("hidden", "out"), "none": ()}
 
 
@@ -67,6 +71,21 @@ def layout(architecture: Architecture, sizes: Sizes) -> dict[str, Weight]:
     return weights
 
 
+def statistics_layout(architecture: Architecture) -> dict[str, Weight]:
+    """Name what each batch norm measured on the graph that it trained on. It is stored too."""
+    places = [f"block{depth}" for depth in range(len(architecture.blocks))]
+    places += ["ffn"] * (architecture.feed_forward != "none")
+    return {
+        f"{place}.batch_norm.{statistic}": Weight((1, architecture.hidden))
+        for place in (places if architecture.norm == "batch" else ())
+        for statistic in ("mean", "variance")
+    }
+
+
+def widened(architecture: Architecture, width: int | None) -> Architecture:
+    return architecture.model_copy(update={"hidden": width}) if width else architecture
+
+
 def count_parameters(architecture: Architecture, sizes: Sizes) -> int:
     return sum(math.prod(weight.shape) for weight in layout(architecture, sizes).values())
 
@@ -96,3 +115,8 @@ def training_bytes(architecture: Architecture, sizes: Sizes) -> int:
     if sizes.entries < sizes.nodes * sizes.features:
         floats += 4 * sizes.entries
     return 4 * floats
+
+
+def is_small(sizes: Sizes) -> bool:
+    """Whether a GPU's time on this graph goes to launching kernels, and not to running them."""
+    return training_bytes(TYPICAL, sizes) <= SMALL_BYTES

@@ -14,6 +14,7 @@ class Member:
 
     Attributes:
         score: The best validation score so far. `loss`, `best_epoch` and `best` belong to it.
+        best: The weights as they train: perhaps padded, and for scaled features.
         curve: The best score up to each epoch.
         state: The weights, Adam's two moments and the moving average, once training has begun.
     """

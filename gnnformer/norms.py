@@ -1,10 +1,10 @@
 """Normalisation with a scale and a shift for each member."""
 
-from collections.abc import Callable
-
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
+
+_EPSILON = 1e-5  # torch's default
 
 
 def layer_norm(
@@ -23,13 +23,18 @@ def batch_norm(
     scale: Float[Tensor, "members 1 width"],
     shift: Float[Tensor, "members 1 width"],
 ) -> Float[Tensor, "members nodes width"]:
-    """Standardise each channel over all nodes. The graph is the batch, so nothing is tracked."""
+    """Standardise each channel over all nodes: in training, the graph is the batch."""
     channels = h.transpose(0, 1).flatten(1)
     normed = F.batch_norm(channels, None, None, scale.flatten(), shift.flatten(), training=True)
     return normed.unflatten(1, (len(h), -1)).transpose(0, 1).contiguous()
 
 
-NORMS: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
-    "layer": layer_norm,
-    "batch": batch_norm,
-}
+def stored_norm(
+    h: Float[Tensor, "members rows width"],
+    scale: Float[Tensor, "members 1 width"],
+    shift: Float[Tensor, "members 1 width"],
+    mean: Float[Tensor, "members 1 width"],
+    variance: Float[Tensor, "members 1 width"],
+) -> Float[Tensor, "members rows width"]:
+    """A batch norm with given statistics, so that no node's output depends on distant ones."""
+    return shift.addcmul(h - mean, scale * (variance + _EPSILON).rsqrt())

@@ -1,9 +1,8 @@
-"""Adam for a pack: one fused update for each run of members that share a recipe."""
+"""Adam for a pack: one update serves every weight of every member."""
 
-from bisect import bisect_left
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,7 +15,8 @@ class PackAdam:
     """Updates `weights`, both moments and, if given, the moving `averages`, all in place.
 
     It calls Adam's kernel itself, because building a `torch.optim.Optimizer` imports the compiler,
-    which costs each worker seconds.
+    which costs each worker seconds. That kernel takes one learning rate. Where the members'
+    recipes differ, it computes the step for a rate of 1, and each weight takes its own share.
     """
 
     def __init__(
@@ -28,49 +28,92 @@ class PackAdam:
         moments: tuple[Weights, Weights],
         averages: Weights | None,
     ) -> None:
-        self._steps = steps
-        self._counter = torch.tensor(float(steps), device=weights["embed.bias"].device)
-        self._groups = []
-        for recipe, run in groupby(range(len(recipes)), recipes.__getitem__):
-            first, *others = run
-            spans = {}
-            for name in weights:
-                owners = members.having(name).positions
-                start, stop = (bisect_left(owners, at) for at in (first, first + len(others) + 1))
-                if start < stop:
-                    spans[name] = slice(start, stop)
-            tensors = [
-                [whole[name].detach()[span] for name, span in spans.items()] if whole else []
-                for whole in (weights, *moments, averages)
-            ]
-            self._groups.append((recipe, spans, tensors))
+        self._recipes, self._steps, self._like = recipes, steps, weights["embed.bias"].detach()
+        self._counter = torch.tensor(float(steps), device=self._like.device)
+        self._weights, self._means, self._squares, self._averages = (
+            [whole[name].detach() for name in weights] if whole else []
+            for whole in (weights, *moments, averages)
+        )
+        self._mixed = len({(r.lr, r.l2, r.weight_decay, r.averaging) for r in recipes}) > 1
+        if self._mixed:
+            owners = [members.having(name).positions for name in weights]
+            sizes = np.repeat([w[0].numel() for w in self._weights], list(map(len, owners)))
+            self._owners = self._like.new_tensor(
+                np.concatenate(owners), dtype=torch.int32
+            ).repeat_interleave(
+                torch.from_numpy(sizes).to(self._like.device), output_size=int(sizes.sum())
+            )
+            self._rates = self._per_weight(lambda recipe: recipe.lr)
+            self._penalties = self._per_weight(lambda recipe: recipe.l2)
+            self._kept = self._per_weight(lambda r: 1 - r.lr * r.weight_decay, unless=1)
 
-    def step(self, gradients: dict[str, Tensor]) -> None:
+    def step(self, gradients: Sequence[Tensor]) -> None:
+        """Take a gradient for each weight, in order."""
         self._steps += 1
         self._counter.fill_(self._steps)
-        for recipe, spans, (weights, means, squares, averages) in self._groups:
-            own = [gradients[name].contiguous() for name in spans]
-            if len(self._groups) > 1:
-                own = [whole[span] for whole, span in zip(own, spans.values(), strict=True)]
-            if recipe.l2 and recipe.weight_decay:  # the fused update applies just one of the two
-                own = list(torch._foreach_add(own, weights, alpha=recipe.l2))
-            update = torch._fused_adamw_ if recipe.weight_decay else torch._fused_adam_
-            update(
-                weights,
-                own,
-                means,
-                squares,
-                [],
-                [self._counter] * len(weights),
-                lr=recipe.lr,
-                weight_decay=recipe.weight_decay or recipe.l2,
-                beta1=0.9,
-                beta2=0.999,
-                eps=1e-8,
-                amsgrad=False,
-                maximize=False,
-            )
-            if averages:
-                # Corrected as Adam's moments are, so that the random start has no weight.
-                share = (1 - recipe.averaging) / (1 - recipe.averaging**self._steps)
-                torch._foreach_lerp_(averages, weights, share)
+        update = self._update_each if self._mixed else self._update_alike
+        update([gradient.contiguous() for gradient in gradients])
+
+    def _update_alike(self, gradients: list[Tensor]) -> None:
+        recipe, weights = self._recipes[0], self._weights
+        if recipe.l2 and recipe.weight_decay:  # the kernel applies just one of the two
+            gradients = list(torch._foreach_add(gradients, weights, alpha=recipe.l2))
+        kernel = torch._fused_adamw_ if recipe.weight_decay else torch._fused_adam_
+        self._adam(kernel, weights, gradients, recipe.lr, recipe.weight_decay or recipe.l2)
+        if self._averages:
+            torch._foreach_lerp_(self._averages, weights, self._newest_share(recipe))
+
+    def _update_each(self, gradients: list[Tensor]) -> None:
+        # Whatever allocates comes first, so that running out of memory leaves no half an update.
+        weights, steps = self._weights, self._as_weights(self._like.new_zeros(len(self._owners)))
+        shares = self._per_weight(self._newest_share) if self._averages else []
+        if self._penalties:
+            gradients = list(torch._foreach_addcmul(gradients, weights, self._penalties))
+        self._adam(torch._fused_adam_, steps, gradients, 1.0, 0.0)
+        if self._kept:
+            torch._foreach_mul_(weights, self._kept)
+        torch._foreach_addcmul_(weights, steps, self._rates)
+        if self._averages:
+            torch._foreach_lerp_(self._averages, weights, shares)
+
+    def _adam(
+        self,
+        kernel: Callable[..., None],
+        weights: list[Tensor],
+        gradients: list[Tensor],
+        lr: float,
+        weight_decay: float,
+    ) -> None:
+        kernel(
+            weights,
+            gradients,
+            self._means,
+            self._squares,
+            [],
+            [self._counter] * len(weights),
+            lr=lr,
+            weight_decay=weight_decay,
+            beta1=0.9,
+            beta2=0.999,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
+
+    def _newest_share(self, recipe: Training) -> float:
+        """Of the average. It is corrected as Adam's moments are, so the start has no weight."""
+        return (1 - recipe.averaging) / (1 - recipe.averaging**self._steps)
+
+    def _per_weight(self, setting: Callable[[Training], float], unless: float = 0) -> list[Tensor]:
+        """Each member's setting in its weights' shapes, or nothing if all are `unless`.
+
+        A GPU runs a `_foreach` operator as one kernel only on tensors of equal shapes.
+        """
+        values = [setting(recipe) for recipe in self._recipes]
+        if set(values) == {unless}:
+            return []
+        return self._as_weights(self._like.new_tensor(values).index_select(0, self._owners))
+
+    def _as_weights(self, flat: Tensor) -> list[Tensor]:
+        parts = flat.split([weight.numel() for weight in self._weights])
+        return [part.view_as(weight) for part, weight in zip(parts, self._weights, strict=True)]

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, eye_array
 
 def gcn(adjacency: csr_array) -> csr_array:
     """(D + I)^-1/2 (A + I) (D + I)^-1/2"""
-    looped = adjacency + _identity(adjacency)
+    looped = adjacency + identity(adjacency)
     scaled = _divide_rows(looped, 0.5)
     scaled.data /= np.sqrt(looped.sum(1))[scaled.indices]
     return scaled
@@ -21,12 +21,12 @@ def mean(adjacency: csr_array) -> csr_array:
 
 def half(adjacency: csr_array) -> csr_array:
     """(I + D^-1 A) / 2"""
-    return (_identity(adjacency) + mean(adjacency)) * 0.5
+    return (identity(adjacency) + mean(adjacency)) * 0.5
 
 
 def difference(adjacency: csr_array) -> csr_array:
     """I - D^-1 A"""
-    return _identity(adjacency) - mean(adjacency)
+    return identity(adjacency) - mean(adjacency)
 
 
 def root(adjacency: csr_array) -> csr_array:
@@ -44,7 +44,7 @@ PROPAGATIONS: dict[str, Callable[[csr_array], csr_array]] = {
 }
 
 
-def _identity(like: csr_array) -> csr_array:
+def identity(like: csr_array) -> csr_array:
     return eye_array(like.shape[0], dtype=like.dtype, format="csr")
 
 

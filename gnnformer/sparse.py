@@ -96,9 +96,14 @@ def _join(parts: Sequence[Csr]) -> Csr:
     width = parts[0].num_columns
     before = np.cumsum([0, *(len(part.columns) for part in parts)]).tolist()
     index = torch.int32 if max(before[-1], width * len(parts)) < 2**31 else torch.int64
+    starts = torch.stack([part.starts for part in parts]).to(index)
+    columns = torch.cat([part.columns for part in parts]).to(index)
+    earlier, shifts, counts = starts.new_tensor(
+        np.stack([before[:-1], width * np.arange(len(parts)), np.diff(before)])
+    )
     return Csr(
-        torch.cat([part.starts.to(index) + before[i] for i, part in enumerate(parts)]),
-        torch.cat([part.columns.to(index) + width * i for i, part in enumerate(parts)]),
+        starts.add_(earlier[:, None]).view(-1),
+        columns.add_(shifts.repeat_interleave(counts, output_size=len(columns))),
         torch.cat([part.values for part in parts]),
         width * len(parts),
     )

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor
 
 from gnnformer.inputs import View
@@ -28,6 +28,20 @@ class Stacked(ABC):
         self, weights: Weights, view: View, epoch: int | None = None
     ) -> Float[Tensor, "members rows classes"]:
         """Run the model for the view's rows. An `epoch` turns dropout on, and picks its masks."""
+
+    def predict(
+        self, weights: Weights, view: View, among: Bool[Tensor, " nodes"] | None = None
+    ) -> tuple[Float[Tensor, "members rows classes"], dict[str, Tensor]]:
+        """Return the logits, and the weights with all that predicts alike on another graph.
+
+        That is each batch norm's statistics. Any that `weights` lack are measured `among` some
+        nodes, by default all.
+        """
+        return self.logits(weights, view), dict(weights)
+
+    def trim(self, at: int, weights: Weights) -> dict[str, Tensor]:
+        """Cut off what a member's own weights were padded with."""
+        return dict(weights)
 
     def stack(self, own: Sequence[Weights]) -> dict[str, Tensor]:
         """Join each member's own weights into the pack's."""

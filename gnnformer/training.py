@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -14,19 +14,19 @@ from torch import Tensor
 
 from gnnformer.allocator import keep_small_blocks
 from gnnformer.config import Candidate, Rival
+from gnnformer.devices import is_out_of_memory
 from gnnformer.dropout import derive_seed
 from gnnformer.inputs import Inputs, Rows, View
-from gnnformer.layout import training_bytes
 from gnnformer.member import Member
 from gnnformer.metrics import METRICS
 from gnnformer.optimizer import PackAdam
 from gnnformer.pack import Pack
-from gnnformer.packing import form_packs, pack_bytes
+from gnnformer.packing import Packing
 from gnnformer.relevance import Relevance
 from gnnformer.stacked import Stacked, Weights
 from gnnformer.task import Labelled, Task
 
-_REPACK_SHARE = 0.25  # of a pack's members may have stopped before the rest move to a new one
+_EPOCHS_AHEAD = 20  # of dropout, where kernels are worth saving
 
 
 class Part:
@@ -42,27 +42,27 @@ class Part:
         self.shares = (self.counted / self.counted.sum(1, keepdim=True)).to(like)
 
 
-class Trainer:
-    """Trains members on one task and one device.
+class Model(NamedTuple):
+    """A member at its best epoch, on the CPU: its weights, and every node's log-probabilities."""
 
-    Args:
-        limit: The bytes that a pack may take. By default it follows the device.
-        mixed: Whether a pack may hold several candidates. By default it does on a GPU.
-    """
+    weights: dict[str, Tensor]
+    outputs: Float[Tensor, "nodes classes"]
+
+
+class Trainer:
+    """Trains members on one task and one device. By default, `packing` follows the device."""
 
     def __init__(
         self,
         task: Task,
-        device: str = "cpu",
+        device: torch.device | str = "cpu",
         *,
-        limit: int | None = None,
-        mixed: bool | None = None,
+        packing: Packing | None = None,
         dtype: torch.dtype = torch.float32,
     ) -> None:
         self.task, self._sizes = task, task.sizes
         self._like = torch.empty(0, device=device, dtype=dtype)
-        self._limit = limit or pack_bytes(self._like.device)
-        self.mixed = self._like.is_cuda if mixed is None else mixed
+        self.packing = packing or Packing.of_device(self._like.device)
         keep_small_blocks()
         self._inputs = Inputs(task.features, task.adjacency, self._like)
         self._train = Part([fold.train for fold in task.folds], self._like)
@@ -84,10 +84,11 @@ class Trainer:
         running = [member for member in members if not member.stopped and member.epoch < until]
         # Members that are behind catch up first, where that lets them join the others' pack.
         ahead = max((member.epoch for member in running), default=0)
-        if behind := [m for m in running if m.epoch < ahead and self._shares_packs(m)]:
+        behind = [member for member in running if member.epoch < ahead]
+        if behind := [m for m in behind if self.packing.shares_packs(m, self._sizes)]:
             self.train(behind, ahead, interrupted)
             running = [member for member in running if not member.stopped]
-        for pack in form_packs(running, self._sizes, self._limit, self.mixed):
+        for pack in self.packing.packs(running, self._sizes):
             if interrupted():
                 return
             try:
@@ -105,23 +106,34 @@ class Trainer:
                 self.train(part, until, interrupted)
 
     @torch.no_grad()
-    def predict(self, member: Member) -> Float[Tensor, "nodes classes"]:
-        """Every node's log-probabilities at the member's best epoch."""
-        pack = self._pack([member])
-        return pack.logits(pack.stack([member.best]), View(self._inputs))[0].log_softmax(-1)
+    def models(self, members: Sequence[Member]) -> list[Model]:
+        """Each member as it was at its best epoch."""
+        models = {}
+        for group in self.packing.packs(members, self._sizes, training=False):
+            pack = self._pack(group)
+            best = pack.stack([member.best for member in group])
+            if (scales := self._feature_scales(group)) is not None:
+                best["embed.weight"] *= scales  # so that the model takes plain features
+            logits, weights = pack.predict(best, View(self._inputs))
+            outputs = logits.log_softmax(-1).cpu()
+            own = pack.unstack({name: weight.cpu() for name, weight in weights.items()})
+            for at, member in enumerate(group):
+                models[member] = Model(pack.trim(at, own[at]), outputs[at])
+        return [models[member] for member in members]
 
     def _pack(self, members: Sequence[Member]) -> Stacked:
         if isinstance(first := members[0].candidate, Rival):
             from gnnformer.rivals import RivalPack  # PyG takes seconds to import
 
             return RivalPack(first, members[0].seed, self._sizes, self._like)
-        candidates = [cast(Candidate, member.candidate) for member in members]
-        return Pack(candidates, [member.seed for member in members], self._sizes, self._like)
-
-    def _shares_packs(self, member: Member) -> bool:
-        if isinstance(member.candidate, Rival):
-            return False
-        return 2 * training_bytes(member.candidate.architecture, self._sizes) <= self._limit
+        return Pack(
+            [cast(Candidate, member.candidate) for member in members],
+            [member.seed for member in members],
+            self._sizes,
+            self._like,
+            width=self.packing.width(first.architecture, self._sizes),
+            epochs_ahead=_EPOCHS_AHEAD if self.packing.mixed else 1,
+        )
 
     def _train_pack(
         self, members: Sequence[Member], until: float, interrupted: Callable[[], bool]
@@ -146,25 +158,25 @@ class Trainer:
         current = pack.unstack(validated)
         running = list(range(len(members)))
 
-        while epoch < until and len(running) > (1 - _REPACK_SHARE) * len(members):
+        while epoch < until and len(running) > (1 - self.packing.repack_share) * len(members):
             epoch += 1
             with torch.enable_grad():
-                loss = train.losses(pack.logits(weights, train.view, epoch))
-                gradients = torch.autograd.grad(loss.sum(), leaves)
-            optimizer.step(dict(zip(weights, gradients, strict=True)))
+                errors = train.errors(pack.logits(weights, train.view, epoch))
+                gradients = torch.autograd.grad(errors, leaves, train.shares)
+            optimizer.step(gradients)
             del gradients
             scores = losses = [math.nan] * len(members)
             if any(members[at].is_due for at in running):
-                scores, losses = self._validate(pack, validated, val, loss, epoch)
+                if val.labels.numel():
+                    scores, losses = self._validate(pack, validated, val)
+                else:  # without validation nodes, the latest epoch is the best
+                    scores, losses = [float(epoch)] * len(members), train.losses(errors).tolist()
             improved = [at for at in running if members[at].observe(scores[at], losses[at])]
             if improved:
                 torch._foreach_copy_(
                     [members[at].best[name] for at in improved for name in current[at]],
                     [weight for at in improved for weight in current[at].values()],
                 )
-            if improved and scales is not None:  # so that the kept weights take plain features
-                kept = [members[at].best["embed.weight"] for at in improved]
-                torch._foreach_mul_(kept, [scales[at] for at in improved])
             running = [at for at in running if not members[at].stopped]
             if interrupted():
                 break
@@ -185,36 +197,35 @@ class Trainer:
         self, pack: Stacked, members: Sequence[Member]
     ) -> dict[str, dict[str, Tensor]]:
         """Stack the members' state, and leave each holding views of its share."""
-        for at, member in enumerate(members):
-            if not member.state:
-                start = {name: weight.to(self._like) for name, weight in pack.draw(at).items()}
-                zeros = {name: self._like.new_zeros(()).expand_as(w) for name, w in start.items()}
-                member.best, member.state = (
-                    start,
-                    {"weights": start, "means": zeros, "squares": zeros},
-                )
         kinds = ["weights", "means", "squares"]
         if any(member.candidate.training.averaging for member in members):
             kinds.append("averages")
-        state = {
-            kind: pack.stack([m.state.get(kind, m.state["weights"]) for m in members])
-            for kind in kinds
-        }
+        if members[0].epoch:
+            state = {
+                kind: pack.stack([m.state.get(kind, m.state["weights"]) for m in members])
+                for kind in kinds
+            }
+        else:
+            drawn = pack.stack([pack.draw(at) for at in range(len(members))])
+            start = {name: weight.to(self._like) for name, weight in drawn.items()}
+            state = {kind: _like_all(start, kind in ("weights", "averages")) for kind in kinds}
+            for member, own in zip(members, pack.unstack(start), strict=True):
+                member.best = own
         views = {kind: pack.unstack(stacked) for kind, stacked in state.items()}
         for at, member in enumerate(members):
             member.state = {kind: views[kind][at] for kind in kinds}
         return state
 
     @torch.no_grad()
-    def _validate(
-        self, pack: Stacked, weights: Weights, val: "_Target", train_loss: Tensor, epoch: int
-    ) -> list[list[float]]:
-        """Each member's score and loss. Without validation nodes, the latest epoch is the best."""
-        if not val.labels.numel():
-            return [[float(epoch)] * len(train_loss), train_loss.tolist()]
+    def _validate(self, pack: Stacked, weights: Weights, val: "_Target") -> list[list[float]]:
+        """Each member's score and loss."""
         logits = pack.logits(weights, val.view)
         scores = METRICS[self.task.metric](logits, val.labels, val.counted, self.task.positive)
-        return torch.stack([scores, val.losses(logits).double()]).tolist()
+        return torch.stack([scores, val.losses(val.errors(logits)).double()]).tolist()
+
+
+def _like_all(weights: Weights, copy: bool) -> dict[str, Tensor]:
+    return {name: w.clone() if copy else torch.zeros_like(w) for name, w in weights.items()}
 
 
 class _Target:
@@ -225,18 +236,16 @@ class _Target:
     ) -> None:
         self.view = View(inputs, [part.rows[split] for split in splits], scales)
         self.labels, self.counted = part.labels[splits], part.counted[splits]
-        self._shares = part.shares[splits]
+        self.shares = part.shares[splits]
 
-    def losses(self, logits: Float[Tensor, "members rows classes"]) -> Float[Tensor, " members"]:
+    def errors(
+        self, logits: Float[Tensor, "members rows classes"]
+    ) -> Float[Tensor, "members rows"]:
         # Classes before rows: a softmax over a short last axis is slow on a CPU.
-        return (F.cross_entropy(logits.mT, self.labels, reduction="none") * self._shares).sum(1)
+        return F.cross_entropy(logits.mT, self.labels, reduction="none")
 
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """torch's CPU allocator raises a plain RuntimeError."""
-    if isinstance(error, MemoryError | torch.OutOfMemoryError):
-        return True
-    return "can't allocate memory" in str(error)
+    def losses(self, errors: Float[Tensor, "members rows"]) -> Float[Tensor, " members"]:
+        return (errors.detach() * self.shares).sum(1)
 
 
 @contextmanager

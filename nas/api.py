@@ -1,10 +1,12 @@
 """The commands, as Python functions. Their options are the commands', with `_` for `-`."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from gnnformer.config import Candidate
+from gnnformer.errors import InputError
 from nas.retraining import train_candidate
 from nas.run import Run
 from nas.screen import Screen
@@ -24,6 +26,7 @@ def run_search(
     device: str = "auto",
     workers: int | None = None,
     no_ray: bool = False,
+    callbacks: Sequence[Any] = (),
     progress: bool = False,
     **settings: Any,
 ) -> Run:
@@ -37,6 +40,7 @@ def run_search(
         space: "wide", "paper", a YAML file, or a function from an Optuna trial to a `Candidate`.
         label: The node attribute to predict, for a graph file or a networkx graph.
         out: A new run folder. By default one is made under `runs/`.
+        callbacks: Ray Tune callbacks, such as its loggers for MLflow and W&B. They need Ray.
         progress: Show what the command shows.
         **settings: `time_limit`, `sampler`, `max_parameters`, `splits`, `num_splits`, `max_epochs`,
             `metric` and `seed`.
@@ -46,7 +50,7 @@ def run_search(
     """
     name, function = ("function", space) if callable(space) else (str(space), None)
     parsed = Settings.parse(settings | {"budget": budget, "space": name})
-    sitting = _sitting(progress, device, workers, no_ray)
+    sitting = _sitting(progress, device, workers, no_ray, callbacks)
     return sitting.search(graph, parsed, Path(out) if out else None, function, label)
 
 
@@ -58,6 +62,7 @@ def resume_search(
     device: str = "auto",
     workers: int | None = None,
     no_ray: bool = False,
+    callbacks: Sequence[Any] = (),
     progress: bool = False,
     **settings: Any,
 ) -> Run:
@@ -65,7 +70,7 @@ def resume_search(
 
     Pass `graph` and `space` again if they were objects, since the run could not store those.
     """
-    sitting = _sitting(progress, device, workers, no_ray)
+    sitting = _sitting(progress, device, workers, no_ray, callbacks)
     return sitting.resume(Path(path), Settings.parse(settings), graph, space)
 
 
@@ -98,11 +103,19 @@ def run_training(
     )
 
 
-def _sitting(progress: bool, device: str, workers: int | None, no_ray: bool) -> Sitting:
+def _sitting(
+    progress: bool, device: str, workers: int | None, no_ray: bool, callbacks: Sequence[Any]
+) -> Sitting:
     on_ray = ray_is_running() and not no_ray
+    if callbacks and not on_ray:
+        raise InputError(
+            "callbacks are Ray Tune's, and this search would train without Ray. "
+            "Call ray.init() first, and leave out no_ray."
+        )
     return Sitting(
         place="running ray" if on_ray else "threads",
         resources=Resources.parse({"device": device, "workers": workers, "no_ray": no_ray}),
         screen=Screen(quiet=not progress),
         started=time.time(),
+        callbacks=tuple(callbacks),
     )

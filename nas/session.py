@@ -2,7 +2,10 @@
 
 import math
 import shlex
+import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,10 +18,13 @@ from nas.folder.manifest import describe_run, new_folder
 from nas.folder.nodes import write_nodes
 from nas.folder.store import Store, locked, read_manifest, require_free
 from nas.graphs import read_graph, read_graph_again, stored_source
+from nas.results.study import STUDY
 from nas.screen import Screen
 from nas.settings import Resources, Settings, require_kept
+from nas.workers.failures import NoWorkerError, WorkerError
 from nas.workers.hardware import Crew
-from nas.workers.pool import Place, local_crew, open_pool
+from nas.workers.pool import Place, local_crew, open_pool, stopping_in_time
+from nas.workers.ray_session import TUNE
 from nas.workers.signals import Interrupted, StopRequest, resumable
 from search_spaces import SPACES, Space, SpaceFunction, load_space
 
@@ -37,6 +43,7 @@ class Sitting:
     resources: Resources
     screen: Screen
     started: float
+    callbacks: Sequence[Any] = ()
 
     def search(
         self,
@@ -69,7 +76,9 @@ class Sitting:
                 return self._drive(store, graph, splits, task, space, crew)
             except InputError as error:
                 # A mistake that shows late must not keep the corrected command from this folder.
-                if not store.results and not isinstance(error, WriteError):
+                if not store.results and not isinstance(error, WriteError | WorkerError):
+                    (path / STUDY).unlink(missing_ok=True)
+                    shutil.rmtree(path / TUNE, ignore_errors=True)
                     store.discard()
                 raise
 
@@ -79,7 +88,7 @@ class Sitting:
         """Go on with a run. Only the fields that were set in `changes` count."""
         read_manifest(path)  # before the lock leaves a file in a folder that is no run
         with locked(path):
-            store = Store.open(path)
+            store = Store.open(path, repair=True)
             manifest, settings = store.manifest, _resumed_settings(store, changes)
             if manifest.space is not None:
                 space = Space(**manifest.space)
@@ -112,13 +121,20 @@ class Sitting:
         self.screen.graph(graph, store.manifest)
         with resumable(resume) as stop:
             write_nodes(store.path, graph, splits)
-            self._train(store, task, space, crew, stop)
-            if stop() and not store.finalists:
-                raise Interrupted(f"Stopped before any candidate had finished. {resume}")
-            from nas.run import Run
+            if store.lost:
+                self.screen.say(f"Missing or damaged, so trained again: {', '.join(store.lost)}")
+            conclude = partial(self._conclude, store, stop, resume)
+            with stopping_in_time(self.place, stop, conclude):
+                self._train(store, task, space, crew, stop)
+            return conclude()
 
-            run = Run(store)
-            run.export()
+    def _conclude(self, store: Store, stop: StopRequest, resume: str) -> "Run":
+        if stop() and not store.finalists:
+            raise Interrupted(f"Stopped before any candidate had finished. {resume}")
+        from nas.run import Run
+
+        run = Run(store)
+        run.export()
         self.screen.results(run)
         if stop():
             raise Interrupted(f"Stopped after {len(store.results)} candidates. {resume}")
@@ -132,21 +148,33 @@ class Sitting:
             place = "threads"
         # Kept back for stopping the workers, scoring and the report.
         reserve = 3 + 0.02 * min(limit, 600) + 2e-5 * task.sizes.nodes
-        controller = Controller(
-            store,
-            space,
-            task,
-            self.screen,
-            started=self.started,
-            deadline=self.started + limit - min(reserve, limit / 2),
+        deadline = self.started + limit - min(reserve, limit / 2)
+        new_controller = partial(
+            Controller, store, space, task, self.screen, started=self.started, deadline=deadline
         )
+        controller = new_controller()
         plan = store.manifest.plan
-        with open_pool(place, self.resources, [task], crew, store.manifest.threads) as pool:
+        with open_pool(
+            place,
+            self.resources,
+            [task],
+            crew,
+            store.manifest.threads,
+            deadline=deadline,
+            callbacks=self.callbacks,
+        ) as pool:
             stop.listen()
-            store.update(plan=plan or pool.crew.plan(task.sizes))
+            store.update(plan=plan or pool.crew.plan(task.sizes, store.manifest.settings.budget))
             self.screen.workers(pool)
             with self.screen:
-                pool.run(controller, stop)
+                try:
+                    pool.run(controller, stop)
+                    # A lost batch may score otherwise now, and promote models that it displaced.
+                    while not stop() and store.lost and store.forget_incomplete():
+                        pool.run(controller := new_controller(), stop)
+                except NoWorkerError:
+                    if not store.finalists:
+                        raise
         store.update(seconds=controller.age)
 
 

@@ -7,6 +7,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+from gnnformer import devices
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
@@ -20,6 +22,13 @@ def _own_cache(tmp_path_factory):
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("RAY_ADDRESS", raising=False)
         yield
+
+
+def pytest_collection_modifyitems(config, items):
+    """Without a GPU, test_device.py runs the tests that need one in a process of their own."""
+    if not devices.count_gpus():
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("gpu")])
+        items[:] = [item for item in items if not item.get_closest_marker("gpu")]
 
 
 def pytest_runtest_setup(item):
@@ -49,8 +58,8 @@ def browser():
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """Where NAS_NO_SKIPS is set, only the want of a GPU excuses a test."""
+    """Where NAS_NO_SKIPS is set, no test may skip."""
     report = yield
-    if report.skipped and os.environ.get("NAS_NO_SKIPS") and "GPU" not in str(report.longrepr):
+    if report.skipped and os.environ.get("NAS_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"may not skip here: {report.longrepr}"
     return report

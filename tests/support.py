@@ -1,20 +1,23 @@
 """Small graphs, and running commands as a user would."""
 
+import json
+import os
 import subprocess
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
-import torch
 
+from gnnformer import devices
 from gnnformer.data.synthetic import synthetic_graph
 from gnnformer.graph import Split
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
+needs_gpu = pytest.mark.gpu
+DEVICES = ["cpu", pytest.param(devices.gpu(0), marks=needs_gpu, id="gpu")]
 
 QUICK = {"max_epochs": 12, "num_splits": 2, "device": "cpu"}
 QUICK_OPTIONS = [
@@ -85,3 +88,16 @@ def is_alive(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def pretending():
+    """An environment whose processes have the pretend device for a GPU."""
+    paths = [str(Path(__file__).with_name("pretend")), *filter(None, [os.getenv("PYTHONPATH")])]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+
+
+def tune_rows(run):
+    """The candidates that Tune has logged."""
+    files = sorted(run.glob("tune/*/result.json"))
+    rows = [json.loads(line) for file in files for line in file.read_text().splitlines()]
+    return [row for row in rows if "val" in row]

@@ -16,7 +16,7 @@ import numpy as np
 from gnnformer.config import Candidate, Training
 from gnnformer.errors import InputError
 from gnnformer.homophily import training_homophily
-from gnnformer.layout import count_parameters, training_bytes
+from gnnformer.layout import count_parameters, is_small, training_bytes
 from gnnformer.task import Task
 from nas.engine.controls import features_only, shared_recipe
 from nas.engine.history import History
@@ -26,6 +26,7 @@ from nas.engine.rungs import PILOTS, set_rungs
 from nas.engine.schedule import RunSchedule
 from nas.folder.records import Plan, Proposal, Rung
 from nas.folder.store import Store, is_search, search_batch
+from nas.results.study import LiveStudy
 from nas.screen import Screen
 from nas.wording import percent, stack
 from search_spaces import Space, SpaceFunction
@@ -53,10 +54,11 @@ class Controller(RunSchedule):
         if isinstance(space, Space) and space.portfolio:
             training_nodes = len(task.folds[0].train.nodes)
             self._portfolio = space.openings(training_homophily(task), training_nodes)
-        self._settings, self._deadline = store.manifest.settings, deadline
+        self._settings, self.deadline = store.manifest.settings, deadline
         self._seen = {result.key for result in store.results}
         self._recorded = len(self._seen)
         self._number = 0
+        self._study = LiveStudy(store)
 
     @property
     def _plan(self) -> Plan:
@@ -79,6 +81,7 @@ class Controller(RunSchedule):
         super().record(outcome)
         if is_new:
             self._recorded += len(outcome.results)
+            self._study.catch_up()
             self._show_progress()
 
     def _show_progress(self) -> None:
@@ -86,16 +89,16 @@ class Controller(RunSchedule):
         for best in self.store.finalists[:1]:
             status = f"best {percent(best.val)} {stack(best.candidate.architecture.name)}"
         total = self._settings.budget
-        self._screen.progress(self._recorded, total, "candidates", status, self._deadline)
+        self._screen.progress(self._recorded, total, "candidates", status, self.deadline)
 
-    def jobs(self) -> Iterator[Job | None]:
+    def jobs(self) -> Iterator[Work | None]:
         self._show_progress()
         rungs = self.store.manifest.rungs or (yield from self._pilots())
         yield from self._batches(rungs)
         if self.store.finalists:
             yield from self._controls(rungs)
 
-    def _pilots(self) -> Generator[Job | None, None, tuple[Rung, ...]]:
+    def _pilots(self) -> Generator[Work | None, None, tuple[Rung, ...]]:
         max_epochs = self._settings.max_epochs or Training().max_epochs
         jobs = [
             self._job(
@@ -108,15 +111,19 @@ class Controller(RunSchedule):
             for number, pilot in enumerate(PILOTS)
             if self._fits(pilot)
         ]
-        yield from self.complete(jobs)
+        yield from self.complete(jobs, "pilots")
         curves = [result.curve for job in jobs for result in self.store.batches[job.name].results]
         rungs = set_rungs(curves, self.store.manifest.num_splits, self._val_size, max_epochs)
+        if self.on_gpu and is_small(self.store.manifest.sizes):
+            # Splits that join at the last rung would first have to catch up, epoch by epoch.
+            first, second, last = rungs
+            rungs = (first, Rung(splits=last.splits, epochs=second.epochs), last)
         self.store.update(rungs=rungs)
         return rungs
 
-    def _batches(self, rungs: Sequence[Rung]) -> Iterator[Job | None]:
+    def _batches(self, rungs: Sequence[Rung]) -> Iterator[Work | None]:
         history, known, proposed = History(len(rungs) - 1), 0, 0
-        deadline, last_start = self._deadline, math.inf
+        deadline, last_start = self.deadline, math.inf
         if math.isfinite(deadline):
             left = deadline - time.time()
             deadline -= _CONTROL_SHARE * left
@@ -196,7 +203,7 @@ class Controller(RunSchedule):
         needed = training_bytes(candidate.architecture, self.store.manifest.sizes)
         return needed <= self._plan.member_bytes
 
-    def _controls(self, rungs: Sequence[Rung]) -> Iterator[Job | None]:
+    def _controls(self, rungs: Sequence[Rung]) -> Iterator[Work | None]:
         finalists, jobs = self.store.finalists, []
         blind = features_only(finalists)
         if blind.candidate.key != finalists[0].key:
@@ -211,11 +218,11 @@ class Controller(RunSchedule):
             batch = self.store.batches.get(job.name)
             if batch and all(result.state == "cut" for result in batch.results):
                 del self.store.batches[job.name]
-        yield from self.complete(jobs)
+        yield from self.complete(jobs, "controls")
 
     def _job(
         self, name: str, candidates: Sequence[Candidate], rungs: Sequence[Rung], **options: Any
     ) -> Job:
         proposals = tuple(Proposal(candidate=candidate) for candidate in candidates)
-        options = {"seed": self._settings.seed, "deadline": self._deadline} | options
+        options = {"seed": self._settings.seed, "deadline": self.deadline} | options
         return Job(name=name, proposals=proposals, rungs=tuple(rungs), **options)

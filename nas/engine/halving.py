@@ -2,14 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal
 
 from gnnformer.member import Member
 from gnnformer.training import Trainer
-from nas.engine.job import Job, Outcome
+from nas.engine.job import Job, Outcome, Watcher
 from nas.engine.rungs import KEEP_ONE_IN
 from nas.folder.models import dump_model
 from nas.folder.records import Proposal, Result, Rung, SplitScore
@@ -24,6 +24,8 @@ class _Entry:
     rung_scores: list[float] = field(default_factory=list)
     splits: tuple[SplitScore, ...] = ()
     finalist: bool = False
+    started: float | None = None
+    ended: float | None = None
 
     @property
     def failure(self) -> str | None:
@@ -54,27 +56,40 @@ class _Entry:
             model_epochs=sum(member.epoch for member in self.members),
             failure=self.failure,
             curve=tuple(self.members[0].curve) if keep_curve else (),
+            started=self.started,
+            ended=self.ended,
         )
 
 
-def run_job(trainer: Trainer, job: Job, cancelled: Callable[[], bool]) -> Outcome:
-    """Train a job. Candidates that a deadline left without any score are not in the outcome."""
-    entries = _Halving(trainer, job, cancelled).run()
-    results = tuple(e.result(job.keep_curves) for e in entries if e.splits or e.failure)
-    models = {
-        (entry.proposal.candidate.key, m.split): dump_model(m.best, trainer.predict(m))
-        for entry in entries
-        if job.keep_models and entry.finalist
-        for m in entry.members[: len(entry.splits)]
-    }
-    return Outcome(job.name, results, models)
+def run_jobs(trainer: Trainer, jobs: Sequence[Job], watcher: Watcher) -> list[Outcome]:
+    """Train one job, or several of one rung each in shared packs."""
+    halvings = [_Halving(trainer, job, watcher) for job in jobs]
+    if len(halvings) > 1:
+        members = [m for each in halvings for m in each.enrol(each.entries, each.job.rungs[0])]
+        trainer.train(members, interrupted=lambda: all(h.must_stop(h.deadline) for h in halvings))
+    return [each.outcome() for each in halvings]
 
 
 class _Halving:
-    def __init__(self, trainer: Trainer, job: Job, cancelled: Callable[[], bool]) -> None:
-        self.trainer, self.job, self.cancelled = trainer, job, cancelled
+    """Successive halving within one batch: each rung trains fewer candidates, for longer."""
+
+    def __init__(self, trainer: Trainer, job: Job, watcher: Watcher) -> None:
+        self.trainer, self.job, self.watcher = trainer, job, watcher
         self.entries = [_Entry(proposal) for proposal in job.proposals]
         self.deadline = _part_way(job.deadline, job.time_share)
+        self.unreported: list[_Entry] = []  # pruned since the last training began
+
+    def outcome(self) -> Outcome:
+        """Train the job. Candidates that a deadline left without any score are left out."""
+        entries, job = self.run(), self.job
+        results = tuple(e.result(job.keep_curves) for e in entries if e.splits or e.failure)
+        finalists = [entry for entry in entries if entry.finalist and job.keep_models]
+        kept = [member for entry in finalists for member in entry.members[: len(entry.splits)]]
+        models = {
+            (member.candidate.key, member.split): dump_model(*model)
+            for member, model in zip(kept, self.trainer.models(kept), strict=True)
+        }
+        return Outcome(job.name, results, models)
 
     def run(self) -> list[_Entry]:
         alive = self.entries
@@ -98,7 +113,7 @@ class _Halving:
         deadline = _part_way(self.deadline, 1 / 3)
         leaders: list[_Entry] = []
         # Where candidates share no packs, each is judged at once, so that few wait in memory.
-        for group in [entries] if self.trainer.mixed else [[entry] for entry in entries]:
+        for group in [entries] if self.trainer.packing.mixed else [[entry] for entry in entries]:
             self.train(group, rung, deadline)
             for entry in group:
                 if not entry.failure and entry.reached(rung.epochs or 0) == entry.members:
@@ -106,7 +121,8 @@ class _Halving:
                     leaders.append(entry)
             leaders.sort(key=_standing)
             while leaders and (len(leaders) > places or leaders[-1].rung_scores[-1] < bar):
-                for member in leaders.pop().members:
+                self.unreported.append(pruned := leaders.pop())
+                for member in pruned.members:
                     member.state, member.best = {}, {}
         if leaders or self.job.bars:
             return leaders
@@ -122,18 +138,26 @@ class _Halving:
                 member.state = {}
 
     def train(self, entries: list[_Entry], rung: Rung, deadline: float) -> None:
+        while entries and self.unreported:  # what is left at the end is in the outcome
+            self.watcher.report(self.job.row(self.unreported.pop(0).result()))
+        members = self.enrol(entries, rung)
+        self.trainer.train(members, rung.epochs or math.inf, lambda: self.must_stop(deadline))
         for entry in entries:
+            entry.ended = time.time()
+
+    def enrol(self, entries: list[_Entry], rung: Rung) -> list[Member]:
+        """Give each entry a member for each of the rung's splits, and return them all."""
+        for entry in entries:
+            entry.started = entry.started or time.time()
             entry.members += [
                 self.trainer.member(entry.proposal.candidate, split, self.job.seed)
                 for split in range(len(entry.members), rung.splits)
             ]
+        return [member for entry in entries for member in entry.members]
 
-        def interrupted() -> bool:
-            late = time.time() >= deadline
-            return self.cancelled() or (late and (self.has_model() or not self.job.essential))
-
-        members = [member for entry in entries for member in entry.members]
-        self.trainer.train(members, rung.epochs or math.inf, interrupted)
+    def must_stop(self, deadline: float) -> bool:
+        late = time.time() >= deadline
+        return self.watcher.cancelled() or (late and (self.has_model() or not self.job.essential))
 
     def has_model(self) -> bool:
         return any(e.members and e.members[0].best_epoch and not e.failure for e in self.entries)

@@ -1,14 +1,26 @@
 """What a worker is asked to train, and what it sends back."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from nas.folder.records import Proposal, Result, Rung
+from nas.folder.store import is_search
 
 if TYPE_CHECKING:
     from gnnformer.training import Trainer
+
+Row = dict[str, Any]  # of plain values, for those who watch a run: Tune, and a worker's log
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """A running job asks it whether to stop, and tells it of each candidate that is done."""
+
+    cancelled: Callable[[], bool] = lambda: False
+    report: Callable[[Row], None] = lambda row: None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,8 +40,12 @@ class Work(ABC):
         return self.name
 
     @abstractmethod
-    def run(self, trainer: "Trainer", cancelled: Callable[[], bool]) -> Any:
-        """Return the outcome that its schedule records."""
+    def run(self, trainer: "Trainer", watcher: Watcher) -> Sequence[Any]:
+        """Return the outcomes that its schedule records."""
+
+    def rows(self, outcome: Any) -> list[Row]:
+        """A row for each model in the outcome, with its `key`. The best comes last."""
+        return []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,10 +76,40 @@ class Job(Work):
         more = [f"+{len(stacks) - 3}"] if len(stacks) > 3 else []
         return f"{self.name}:{','.join([*stacks[:3], *more])}"
 
-    def run(self, trainer: "Trainer", cancelled: Callable[[], bool]) -> "Outcome":
-        from nas.engine.halving import run_job  # the controller starts without torch
+    def run(self, trainer: "Trainer", watcher: Watcher) -> list["Outcome"]:
+        return Together(name=self.name, jobs=(self,)).run(trainer, watcher)
 
-        return run_job(trainer, self, cancelled)
+    def rows(self, outcome: "Outcome") -> list[Row]:
+        ranked = sorted(outcome.results, key=lambda result: result.standing)
+        return [self.row(result) for result in reversed(ranked)]
+
+    def row(self, result: Result) -> Row:
+        """Only the search's own candidates have a `val`, so that no control is taken for one."""
+        score = "val" if is_search(self.name) else "reference_val"
+        return {
+            score: math.nan if result.val is None else result.val,
+            **result.candidate.choices,
+            "blocks": result.candidate.architecture.name,
+            "rung": len(self.rungs) if result.is_finalist else len(result.rung_scores),
+            "state": result.state,
+            "epochs": result.epochs,
+            "key": result.key,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Together(Work):
+    """Jobs of one rung that share packs. Each still has a record of its own."""
+
+    jobs: tuple[Job, ...]
+
+    def run(self, trainer: "Trainer", watcher: Watcher) -> list["Outcome"]:
+        from nas.engine.halving import run_jobs  # the controller starts without torch
+
+        return run_jobs(trainer, self.jobs, watcher)
+
+    def rows(self, outcome: "Outcome") -> list[Row]:
+        return next(job for job in self.jobs if job.name == outcome.name).rows(outcome)
 
 
 @dataclass(frozen=True)

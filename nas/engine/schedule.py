@@ -1,20 +1,30 @@
 """The link between what decides on jobs and the workers that run them."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
-from nas.engine.job import Job, Outcome, Work
+from nas.engine.job import Job, Outcome, Together, Work
 from nas.folder.records import Batch
 from nas.folder.store import Store
 
 
 class Schedule(ABC):
-    """Workers `take` a job whenever one is `ready`, and `record` its outcome, until `finished`."""
+    """Workers `take` a job whenever one is `ready`, and `record` its outcome, until `finished`.
 
-    def __init__(self) -> None:
-        self.finished = False
+    Attributes:
+        on_gpu: Whether the workers have GPUs, where jobs gain from sharing packs.
+        deadline: When, as `time.time()`, waiting for a worker must end.
+    """
+
+    on_gpu = False
+    deadline = math.inf
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.finished = folder, False
         self._jobs = self.jobs()
         self._next: Work | None = None
 
@@ -51,7 +61,7 @@ class RunSchedule(Schedule):
     """A schedule whose records are a run folder's."""
 
     def __init__(self, store: Store, started: float) -> None:
-        super().__init__()
+        super().__init__(store.path)
         self.store = store
         self._born = started - store.seconds
 
@@ -65,9 +75,13 @@ class RunSchedule(Schedule):
             batch = Batch(results=outcome.results, seconds=self.age)
             self.store.add(outcome.name, batch, outcome.models)
 
-    def complete(self, jobs: Sequence[Job]) -> Iterator[Job | None]:
+    def complete(self, jobs: Sequence[Job], name: str = "together") -> Iterator[Work | None]:
         """Yield the jobs that are not yet recorded, and wait for them all."""
-        yield from (job for job in jobs if job.name not in self.store.batches)
+        missing = tuple(job for job in jobs if job.name not in self.store.batches)
+        if self.on_gpu and len(missing) > 1:
+            yield Together(name=name, jobs=missing)
+        else:
+            yield from missing
         yield from self.wait(job.name for job in jobs)
 
     def wait(self, names: Iterable[str]) -> Iterator[None]:

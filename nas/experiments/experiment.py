@@ -16,15 +16,15 @@ from nas.engine.schedule import Schedule
 from nas.experiments.fitting import Fitted
 from nas.experiments.ledger import Charter, Entry, Ledger, read_charter
 from nas.experiments.subjects import Subject
-from nas.folder.manifest import new_folder, require_same_graph, versions
+from nas.folder.manifest import new_folder, versions
 from nas.folder.nodes import Nodes
 from nas.folder.store import locked, require_free
-from nas.results.scores import Scorer
+from nas.results.intervals import Scorer
 from nas.screen import Screen
 from nas.settings import Evaluation, Resources, require_kept, require_one_folder
 from nas.wording import graph_line
 from nas.workers.hardware import Crew
-from nas.workers.pool import Place, command_place, local_crew, open_pool
+from nas.workers.pool import Place, command_place, local_crew, open_pool, stopping_in_time
 from nas.workers.signals import Interrupted, StopRequest, resumable
 
 S = TypeVar("S", bound=Evaluation)
@@ -42,7 +42,7 @@ class Experiment(Schedule, Generic[S]):
     crew: Crew
 
     def __init__(self, ledger: Ledger, settings: S, screen: Screen) -> None:
-        super().__init__()
+        super().__init__(ledger.path)
         self.ledger, self.settings, self.screen = ledger, settings, screen
 
     @classmethod
@@ -81,7 +81,7 @@ class Experiment(Schedule, Generic[S]):
         path = resume or out or new_folder(cls.command)
         with locked(path):
             if subjects is None:
-                experiment = cls(Ledger.open(path, cls.command), settings, Screen())
+                experiment = cls(Ledger.open(path, cls.command, repair=True), settings, Screen())
             else:
                 charter = Charter(
                     command=cls.command,
@@ -107,8 +107,9 @@ class Experiment(Schedule, Generic[S]):
         subjects, notes = self.load(self.settings), self.ledger.charter.graphs
         if len(subjects) != len(notes):
             raise InputError(f"The run has {len(notes)} graphs, not {len(subjects)}.")
-        for note, subject in zip(notes, subjects, strict=True):
-            require_same_graph(note.fingerprint, note.facts, subject.graph, subject.splits)
+        subjects = [
+            s.resumed(note, self.settings.seed) for note, s in zip(notes, subjects, strict=True)
+        ]
         self.ledger.update(settings=self.settings.model_dump(mode="json"))
         return subjects
 
@@ -120,12 +121,18 @@ class Experiment(Schedule, Generic[S]):
     def _sit(self, place: Place, resources: Resources, report: Callable[[Any], None]) -> None:
         path = shlex.quote(str(self.ledger.path))
         resume = f"Go on with: python -m nas.{self.command} --resume {path}"
+
+        def conclude() -> None:
+            report(self)
+            if not self.complete:
+                done, total = self.progress()
+                raise Interrupted(f"Stopped after {done} of {total} models. {resume}")
+
         with resumable(resume) as stop:
             if not self.complete:
-                self._train(place, resources, stop)
-            report(self)
-        if not self.complete:
-            raise Interrupted("Stopped after {} of {} models. {}".format(*self.progress(), resume))
+                with stopping_in_time(place, stop, conclude):
+                    self._train(place, resources, stop)
+            conclude()
 
     def _train(self, place: Place, resources: Resources, stop: StopRequest) -> None:
         tasks = [subject.task for subject in self.subjects]
@@ -157,7 +164,9 @@ class Experiment(Schedule, Generic[S]):
             outputs = [torch.tensor(array) for array in arrays]
             tested = {"test": _defined(scorer.scores(outputs).tolist())}
             if job.test == "intervals":
-                tested["resampled"] = _defined(scorer.resampled(outputs))
+                draws = scorer.draws(outputs)
+                tested["resampled"] = _defined(draws.pessimistic.tolist())
+                tested["optimistic"] = _defined(draws.optimistic.tolist())
             scores[label] = scores[label].model_copy(update=tested)
         self.ledger.add(job.name, Entry(scores=scores))
         self.show_progress(subject.note.name)

@@ -1,13 +1,14 @@
 """A worker's job: train some models to the end, with none pruned."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from statistics import fmean
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from gnnformer.config import Candidate, Rival
-from nas.engine.job import Work
+from nas.engine.job import Row, Watcher, Work
 from nas.experiments.ledger import Score
 
 if TYPE_CHECKING:
@@ -27,18 +28,20 @@ class Fit(Work):
     seed: int
     test: Literal["nothing", "scores", "intervals"]
 
-    def run(self, trainer: "Trainer", cancelled: Callable[[], bool]) -> "Fitted":
+    def run(self, trainer: "Trainer", watcher: Watcher) -> list["Fitted"]:
         fitted, labels = Fitted(self, {}, {}), list(self.models)
         # Where models share no packs, each is let go before the next begins.
-        for group in [labels] if trainer.mixed else [[label] for label in labels]:
+        for group in [labels] if trainer.packing.mixed else [[label] for label in labels]:
             members = {
                 label: [
                     trainer.member(self.models[label], s, self.seed) for s in range(self.splits)
                 ]
                 for label in group
             }
-            trainer.train([m for own in members.values() for m in own], interrupted=cancelled)
-            if cancelled():
+            trainer.train(
+                [m for own in members.values() for m in own], interrupted=watcher.cancelled
+            )
+            if watcher.cancelled():
                 break
             for label, own in members.items():
                 if failure := next((member.failure for member in own if member.failure), None):
@@ -50,8 +53,14 @@ class Fit(Work):
                     best_epoch=tuple(member.best_epoch for member in own),
                 )
                 if self.test != "nothing":
-                    fitted.outputs[label] = [trainer.predict(m).cpu().numpy() for m in own]
-        return fitted
+                    fitted.outputs[label] = [model.outputs.numpy() for model in trainer.models(own)]
+        return [fitted]
+
+    def rows(self, outcome: "Fitted") -> list[Row]:
+        scores = {label: fmean(score.val) for label, score in outcome.scores.items() if score.val}
+        return [
+            {"val": scores[label], "key": label} for label in sorted(scores, key=scores.__getitem__)
+        ]
 
 
 @dataclass(frozen=True)

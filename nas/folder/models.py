@@ -17,7 +17,7 @@ _OUTPUTS = "log_probabilities"
 
 
 def dump_model(weights: Mapping[str, Tensor], outputs: Tensor) -> bytes:
-    tensors = {name: each.cpu() for name, each in {**weights, _OUTPUTS: outputs}.items()}
+    tensors = {name: each.contiguous() for name, each in {**weights, _OUTPUTS: outputs}.items()}
     return safetensors.torch.save(tensors, metadata={"format": "pt", "version": str(FORMAT)})
 
 
@@ -35,4 +35,7 @@ def _read(path: Path, outputs: bool) -> dict[str, Tensor]:
             names = file.keys()
             return {name: file.get_tensor(name) for name in names if (name == _OUTPUTS) == outputs}
     except (OSError, SafetensorError):
-        raise InputError(f"{path} is missing or damaged. Restore it from a copy.") from None
+        raise InputError(
+            f"{path} is missing or damaged. Restore it from a copy, or train it again with "
+            "`python -m nas.search --resume RUN`."
+        ) from None

@@ -29,4 +29,6 @@ class Rerun:
         if (rows := weights.get("topology.weight")) is not None:
             weights["topology.weight"] = rows[self._known] * (self._known >= 0)[:, None]
         pack = Pack([candidate], [0], self._store.manifest.sizes, self._inputs.like)
-        return pack.logits(pack.stack([weights]), View(self._inputs))[0].log_softmax(-1)
+        # Weights of format 1 lack a batch norm's statistics, which their own nodes then give.
+        logits, _ = pack.predict(pack.stack([weights]), View(self._inputs), among=self._known >= 0)
+        return logits[0].log_softmax(-1)

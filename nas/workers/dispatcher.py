@@ -1,142 +1,113 @@
-"""Hands a schedule's jobs to Ray Tune, and their outcomes back."""
+"""Which Tune trial has which job, and what happens when one ends or is lost."""
 
 import time
 from collections import Counter
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import ray
-from ray import tune
-
-from gnnformer.errors import InputError
 from nas.engine.job import Work
 from nas.engine.schedule import Schedule
+from nas.workers.failures import Failure, NoWorkerError
 from nas.workers.hardware import Crew
+
+STARTING = "starting-a-worker"
 
 _ATTEMPTS = 6
 _RECOUNT_SECONDS = 2.0
-_STARTING = "Starting a worker"
 _OUT_OF_MEMORY = "low on memory"  # in what Ray says of a worker that it killed
 
 
-class Stopped(Exception):
-    """Leaves Tune's loop, which then frees its actors."""
+class Dispatcher:
+    """The state that the searcher, the scheduler and the recorder share. It knows trials by id.
 
+    Starting a worker takes seconds, and Tune kills one that has no next trial. So a worker starts
+    on a trial without a job, which holds up nothing. And a trial that has nothing left to train
+    stays `idle` until a job is ready, and only then is `relieved` by that job's trial.
 
-class Dispatcher(tune.search.Searcher, tune.Stopper, tune.Callback):
-    """Starting a worker takes seconds, and Tune kills one that has no next trial. So:
-
-    - a worker starts on a trial without a job, and holds up nothing meanwhile;
-    - a trial with nothing left to train idles, and ends only once a job is ready for its worker.
+    Attributes:
+        jobs: Each live trial's job, until it is recorded.
+        error: What ended the run early, to be raised once Tune has stopped.
     """
 
     def __init__(
         self, schedule: Schedule, crew: Callable[[], Crew], stopping: Callable[[], bool]
     ) -> None:
-        super().__init__()
+        self.jobs: dict[str, Work | None] = {}
+        self.idle: list[str] = []
+        self.relieved: str | None = None
+        self.error: Exception | None = None
         self._schedule, self._recount, self._stopping = schedule, crew, stopping
         self._seats, self._counted = crew().count, time.monotonic()
-        self._live: dict[str, Work | None] = {}  # each trial's job, until it is recorded
-        self._waiting: set[str] = set()  # trials with a job, and no worker yet
+        self._starting: set[str] = set()
         self._again: list[Work] = []
         self._failures: Counter[str] = Counter()
-        self._freed = False
-        self._trials: list[Any] = []
-        self._error: Exception | None = None
 
-    def suggest(self, trial_id: str) -> Any:
-        freed, self._freed = self._freed, False
-        if freed and (self._again or self._schedule.ready):
-            self._live[trial_id] = self._again.pop(0) if self._again else self._schedule.take()
-            self._waiting.add(trial_id)
-        elif not freed and len(self._live) < self._seats:
-            self._live[trial_id] = None
-        else:
-            return None
-        return {"job": self._live[trial_id]}
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Tune pickles its plug-ins to resume an experiment. A run resumes from its own records."""
+        return tuple, ()
 
-    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        """Take a trial's report, and say whether the trial ends."""
-        try:
-            # Popped, or Tune would keep every trial's weights to the end.
-            if outcome := result.pop("outcome", None):
-                self._schedule.record(outcome)
-                self._live[trial_id] = None
-                self._failures.pop(_STARTING, None)
-            self._freed = bool(self._again or self._schedule.ready or self._waiting)
-        except Exception as error:  # Tune would turn it into a traceback of its own
-            self._error = error
-        if self._freed:
-            del self._live[trial_id]
-        return self._freed
+    @property
+    def over(self) -> bool:
+        return bool(self.error) or self._stopping() or self._schedule.finished
 
-    def on_trial_start(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        self._waiting.discard(trial.trial_id)
+    def open_trial(self, trial_id: str) -> bool:
+        """Give a new trial a job for an idle worker, or else a worker to start, if there is one."""
+        if self.relieved:
+            return False
+        if self.idle and (self._again or self._schedule.ready):
+            self.relieved = self.idle.pop(0)
+            del self.jobs[self.relieved]
+            self.jobs[trial_id] = self._again.pop(0) if self._again else self._schedule.take()
+        elif len(self.jobs) < self._seats and not self.over:
+            self.jobs[trial_id] = None
+            self._starting.add(trial_id)
+        return trial_id in self.jobs
 
-    def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        # `trial.get_error` reads a copy of this file that Tune has not made yet.
-        self._lose(trial.trial_id, Path(trial.error_file).read_text())
+    def finish(self, trial_id: str, outcomes: Sequence[Any] | Failure) -> None:
+        self.jobs[trial_id] = None
+        self.idle.append(trial_id)
+        self._starting.discard(trial_id)
+        if isinstance(outcomes, Failure):  # another try would only fail the same way
+            raise outcomes.kept_in(self._schedule.folder)
+        for outcome in outcomes:
+            self._schedule.record(outcome)
+            self._failures.pop(STARTING, None)
 
-    def start_over(self, error: Exception) -> None:
+    def lose(self, trial_id: str, why: str) -> None:
+        """Take back the job of a trial whose worker has died."""
+        self._starting.discard(trial_id)
+        if trial_id in self.idle:
+            self.idle.remove(trial_id)
+        if job := self.jobs.pop(trial_id, None):
+            self._again.append(job)
+            self._schedule.retrying(job)
+        self._count_failure(job.name if job else STARTING, why)
+
+    def start_over(self, why: str) -> None:
         """Take back every job, for a new `Tuner`."""
-        self._kill_workers()
-        for trial_id in [trial_id for trial_id, job in self._live.items() if job]:
-            self._lose(trial_id, error)
-        self._count_failure("Ray Tune", error)
-        self._live.clear()
-        self._freed = False
-        if self._error:
-            raise self._error
+        for trial_id in [trial_id for trial_id, job in self.jobs.items() if job]:
+            self.lose(trial_id, why)
+        self._count_failure("tune", why)
+        self.jobs, self.idle, self.relieved, self._starting = {}, [], None, set()
 
-    def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
-        self._trials = trials
-        if self._error or self._stopping() or self._schedule.finished:
-            self._kill_workers()
-            raise self._error or Stopped
+    def look_around(self) -> None:
+        """Take up nodes that have joined, and wait for no worker past the deadline."""
+        if time.time() > self._schedule.deadline and self._starting == set(self.jobs):
+            raise NoWorkerError(
+                "Ray had no worker free within the time limit. `ray status` shows what is in use."
+            )
         if time.monotonic() > self._counted + _RECOUNT_SECONDS:
             crew, self._counted = self._recount(), time.monotonic()
             if crew.count > self._seats:
                 self._schedule.widen(crew.window)
             self._seats = crew.count
 
-    def _lose(self, trial_id: str, error: object) -> None:
-        self._waiting.discard(trial_id)
-        if job := self._live.pop(trial_id, None):
-            self._again.append(job)
-            self._schedule.retrying(job)
-        self._count_failure(job.name if job else _STARTING, error)
-
-    def _count_failure(self, name: str, error: object) -> None:
+    def _count_failure(self, name: str, why: str) -> None:
         self._failures[name] += 1
         # Losing a node ends all of its idle workers at once.
-        if self._failures[name] >= _ATTEMPTS * (self._seats if name == _STARTING else 1):
-            out_of_memory = _OUT_OF_MEMORY in str(error)
-            cause = str(error).strip().splitlines()[-1][:300]
-            cause = "its node ran out of memory. Use fewer --workers." if out_of_memory else cause
-            self._error = InputError(f"{name} failed {self._failures[name]} times: {cause}")
-
-    def _kill_workers(self) -> None:
-        """Tune would wait for a busy worker to finish its step."""
-        for trial in self._trials:
-            if actor := trial.temporary_state.ray_actor:
-                ray.kill(actor)
-
-    def on_trial_result(self, *args: Any, **info: Any) -> None:
-        """Searcher and Callback both have this hook, with different arguments."""
-
-    def on_trial_complete(self, *args: Any, **info: Any) -> None:
-        """As above."""
-
-    def stop_all(self) -> bool:
-        return False
-
-    # Tune saves these objects to resume an experiment. A run resumes from its own records.
-    def save(self, checkpoint_path: str) -> None:
-        pass
-
-    def get_state(self) -> Any:
-        return None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {}
+        if self._failures[name] >= _ATTEMPTS * (self._seats if name == STARTING else 1):
+            cause = why.strip().splitlines()[-1]
+            if _OUT_OF_MEMORY in why:
+                cause = "its node ran out of memory. Use fewer --workers"
+            failure = Failure(name, f"{self._failures[name]} workers were lost: {cause}", why)
+            raise failure.kept_in(self._schedule.folder)

@@ -1,7 +1,9 @@
 """How many workers a machine or a cluster gets, and what each may use."""
 
 import math
+import multiprocessing
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,25 +11,25 @@ import psutil
 
 from gnnformer.config import Architecture
 from gnnformer.errors import InputError
-from gnnformer.layout import Sizes, count_parameters, training_bytes
+from gnnformer.layout import TYPICAL, Sizes, count_parameters, is_small, training_bytes
 from nas.folder.records import Plan
 from nas.settings import Resources
 
-_BATCH_SIZES = {"cpu": 9, "cuda": 45}
+_CPU_BATCH, _GPU_BATCH, _SMALL_GRAPH_GPU_BATCH = 9, 45, 100
 _GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")  # NVIDIA, WSL, AMD
 _THREADED_NODES = 20_000
 _PROCESS_BYTES = 400 * 2**20  # a worker with torch loaded
-_SMALLEST, _TYPICAL = Architecture(blocks=("TP",)), Architecture(blocks=("TP",) * 4)
+_SMALLEST = Architecture(blocks=("TP",))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Machine:
-    """One node. `memory` is what is free for training, and `gpu_memory` is per GPU, if known."""
+    """One node. `memory` is what is free for training, and `gpu_memory` the same on each GPU."""
 
     cores: int
     gpus: int = 0
     memory: int
-    gpu_memory: int | None = None
+    gpu_memory: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,9 +46,15 @@ class Crew:
         """Batches in flight: enough that a slow one leaves no worker idle."""
         return self.count if self.device == "cuda" else max(4, math.ceil(1.5 * self.count))
 
-    def plan(self, sizes: Sizes) -> Plan:
+    def plan(self, sizes: Sizes, budget: int) -> Plan:
+        batch_size = _CPU_BATCH
+        if self.device == "cuda":
+            # On a small graph a batch takes about as long whatever its size. Each GPU still gets
+            # two, so that the sampler has something to learn from.
+            most = _SMALL_GRAPH_GPU_BATCH if is_small(sizes) else _GPU_BATCH
+            batch_size = min(most, max(_GPU_BATCH, math.ceil(budget / (2 * self.count))))
         return Plan(
-            batch_size=_BATCH_SIZES[self.device],
+            batch_size=batch_size,
             threads=self.threads,
             member_bytes=self.memory - _paused_bytes(sizes),
             windows=((0, self.window),),
@@ -63,18 +71,32 @@ class Crew:
         return f"{self.count} workers with {self.each} each"
 
 
-def this_machine(gpus: bool) -> Machine:
+def this_machine(gpus: bool, wanted: int | None = None) -> Machine:
+    """`wanted` is how many of its GPUs would be used."""
     from joblib import cpu_count  # it heeds affinity and container limits
 
-    machine = {"cores": cpu_count(), "memory": _free_memory()}
-    # Asking torch takes seconds, which a machine without a GPU driver can skip.
-    if gpus and (sys.platform != "linux" or any(Path(file).exists() for file in _GPU_DRIVERS)):
-        import torch
+    cards = _local_gpus()[:wanted] if gpus else []
+    return Machine(
+        cores=cpu_count(), memory=_free_memory(), gpus=len(cards), gpu_memory=min(cards, default=0)
+    )
 
-        if count := torch.cuda.device_count() if torch.cuda.is_available() else 0:
-            cards = [torch.cuda.get_device_properties(i).total_memory for i in range(count)]
-            machine |= {"gpus": count, "gpu_memory": min(cards)}
-    return Machine(**machine)
+
+def free_gpu_memory() -> list[int]:
+    """The free bytes of each GPU that this process sees."""
+    from gnnformer import devices
+
+    return [devices.free_bytes(devices.gpu(number)) for number in range(devices.count_gpus())]
+
+
+def _local_gpus() -> list[int]:
+    if "torch" in sys.modules:
+        return free_gpu_memory()
+    # Asking torch takes seconds, which a machine without a GPU driver can skip.
+    if sys.platform == "linux" and not any(Path(file).exists() for file in _GPU_DRIVERS):
+        return []
+    # Asking opens each card. A process that then ends leaves them wholly to the workers.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
+        return other.submit(free_gpu_memory).result()
 
 
 def form_crew(
@@ -99,14 +121,14 @@ def form_crew(
         raise InputError("The Ray cluster has no CPUs. Start its workers first.")
     needed = typical_bytes(sizes)
     if gpus and resources.device != "cpu":
-        memory = min(each.gpu_memory or each.memory // each.gpus for each in machines if each.gpus)
+        memory = min(each.gpu_memory for each in machines if each.gpus)
         crew = Crew(
             device="cuda", count=min(gpus, resources.workers or gpus), threads=1, memory=memory
         )
     else:
         machines = [each for each in machines if each.cores]
         seats = [max(1, min(m.cores, m.memory // (needed + _PROCESS_BYTES))) for m in machines]
-        useful = max(2, budget // (4 * _BATCH_SIZES["cpu"])) if budget else cores
+        useful = max(2, budget // (4 * _CPU_BATCH)) if budget else cores
         count = min(cores, resources.workers or min(sum(seats), useful))
         # On a small graph more threads gain little, and one thread rounds alike on every machine.
         share = min(cores // count, *(each.cores for each in machines))
@@ -124,12 +146,12 @@ def form_crew(
 
 def typical_bytes(sizes: Sizes) -> int:
     """What a worker needs on a graph, for a model of middling depth."""
-    return training_bytes(_TYPICAL, sizes) + _paused_bytes(sizes)
+    return training_bytes(TYPICAL, sizes) + _paused_bytes(sizes)
 
 
 def _paused_bytes(sizes: Sizes) -> int:
     """The weights and optimiser state of the candidates that wait at a rung."""
-    return 4 * 5 * 3 * count_parameters(_TYPICAL, sizes)
+    return 4 * 5 * 3 * count_parameters(TYPICAL, sizes)
 
 
 def _free_memory() -> int:

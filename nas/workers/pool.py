@@ -1,14 +1,13 @@
 """Choosing where a schedule runs, and opening that place."""
 
+import math
 import os
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
-from typing import Literal
+from typing import Any, Literal
 
 from gnnformer.errors import InputError
 from gnnformer.layout import Sizes
@@ -16,19 +15,30 @@ from gnnformer.task import Task
 from nas.engine.schedule import Schedule
 from nas.settings import Resources
 from nas.workers.hardware import Crew, form_crew, this_machine, typical_bytes
-from nas.workers.ray_session import cluster_machines, cluster_ray, local_ray
+from nas.workers.ray_session import (
+    PATIENCE_SECONDS,
+    cluster_gpu_memory,
+    cluster_machines,
+    cluster_ray,
+    local_ray,
+)
+from nas.workers.signals import StopRequest
 
 Place = Literal["threads", "own ray", "cluster", "running ray"]
-
-_PATIENCE_SECONDS = 300  # for a cluster that has lost every usable node to get one back
 
 
 @dataclass(frozen=True)
 class Pool:
+    """Workers that are ready. `dashboard` is a line on where to watch them."""
+
     crew: Crew
-    run: Callable[[Schedule, Callable[[], bool]], None]
-    dashboard: str | None = None
+    runner: Callable[[Schedule, Callable[[], bool]], None]
+    dashboard: str = ""
     on_ray: bool = True
+
+    def run(self, schedule: Schedule, stopping: Callable[[], bool]) -> None:
+        schedule.on_gpu = self.crew.device == "cuda"
+        self.runner(schedule, stopping)
 
 
 def command_place(typed: Resources, before: Resources | None = None) -> tuple[Place, Resources]:
@@ -43,10 +53,19 @@ def command_place(typed: Resources, before: Resources | None = None) -> tuple[Pl
     return "own ray", resources
 
 
+def stopping_in_time(
+    place: Place, stop: StopRequest, conclude: Callable[[], object]
+) -> AbstractContextManager[None]:
+    """Within this, Ray cannot keep a command from concluding after a signal."""
+    if place in ("own ray", "cluster"):
+        return stop.enforced(conclude, shared_fate=place == "cluster")
+    return nullcontext()
+
+
 def local_crew(
     resources: Resources, tasks: Sequence[Task], budget: int | None, threads: int | None
 ) -> Crew:
-    machine = this_machine(gpus=resources.device != "cpu")
+    machine = this_machine(gpus=resources.device != "cpu", wanted=resources.workers)
     return form_crew([machine], resources, _largest(tasks), budget=budget, threads=threads)
 
 
@@ -57,8 +76,19 @@ def open_pool(
     tasks: Sequence[Task],
     crew: Crew | None,
     threads: int | None,
+    *,
+    deadline: float = math.inf,
+    callbacks: Sequence[Any] = (),
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> Iterator[Pool]:
-    """`crew` is this machine's. A Ray that is already running is counted once connected."""
+    """Open a place to train.
+
+    Args:
+        crew: This machine's. A Ray that is already running is counted once connected.
+        deadline: When waiting for a cluster's GPUs must end.
+        callbacks: Tune's.
+        meanwhile: What to do while a Ray of our own starts.
+    """
     if crew and place == "threads":
         from nas.workers.threads import run_on_threads
 
@@ -67,43 +97,39 @@ def open_pool(
         )
         return
     if crew:
-        session = local_ray(crew, while_starting=_import_ahead)
+        session = local_ray(crew, while_starting=meanwhile)
     else:
-        session = cluster_ray(resources.address) if resources.address else nullcontext()  # type: ignore[assignment]
+        session = cluster_ray(resources.address) if resources.address else nullcontext("")  # type: ignore[assignment]
     with session as dashboard:
         from nas.workers.tune import run_on_tune
 
-        count = (lambda: crew) if crew else _Census(resources, _largest(tasks), threads)
-        yield Pool(count(), lambda s, stop: run_on_tune(s, tasks, count, stop), dashboard)
+        count = (lambda: crew) if crew else _Census(resources, _largest(tasks), threads, deadline)
+        yield Pool(
+            count(), lambda s, stop: run_on_tune(s, tasks, count, stop, callbacks), dashboard
+        )
 
 
 def _largest(tasks: Sequence[Task]) -> Sizes:
     return max((task.sizes for task in tasks), key=typical_bytes)
 
 
-def _import_ahead() -> None:
-    """Ray's start leaves a core idle, and these imports take seconds."""
-
-    def load() -> None:
-        for module in ("nas.workers.tune", "nas.run", "nas.reporting.page"):
-            import_module(module)
-
-    threading.Thread(target=load).start()
-
-
 class _Census:
     """Counts a cluster's workers. The first count fixes their kind, and later ones their number."""
 
-    def __init__(self, resources: Resources, sizes: Sizes, threads: int | None) -> None:
-        self._crew = form_crew(cluster_machines(), resources, sizes, threads=threads)
+    def __init__(
+        self, resources: Resources, sizes: Sizes, threads: int | None, deadline: float
+    ) -> None:
+        uses_gpus = resources.device != "cpu" and any(each.gpus for each in cluster_machines())
+        self._machines = partial(cluster_machines, cluster_gpu_memory(deadline) if uses_gpus else 0)
+        self._crew = form_crew(self._machines(), resources, sizes, threads=threads)
         fixed = resources.model_copy(update={"device": self._crew.device})
         self._form = partial(form_crew, resources=fixed, sizes=sizes, threads=self._crew.threads)
         self._last_usable = time.monotonic()
 
     def __call__(self) -> Crew:
         try:
-            self._crew, self._last_usable = self._form(cluster_machines()), time.monotonic()
+            self._crew, self._last_usable = self._form(self._machines()), time.monotonic()
         except InputError:
-            if time.monotonic() > self._last_usable + _PATIENCE_SECONDS:
+            if time.monotonic() > self._last_usable + PATIENCE_SECONDS:
                 raise
         return self._crew

@@ -1,22 +1,30 @@
 """Starting a Ray that stays on loopback, or joining a cluster. Ray is imported only within."""
 
+import json
 import logging
 import os
+import secrets
 import socket
 import sys
+import tempfile
+import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
-from importlib import import_module
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from importlib.util import find_spec
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
-import psutil
-
 from gnnformer.errors import InputError
-from nas.workers.hardware import Crew, Machine
-from nas.workers.reaper import reaping
+from nas.workers.failures import Failure
+from nas.workers.hardware import Crew, Machine, free_gpu_memory
 
+TUNE = "tune"  # the folder of Tune's own results, within a run's
+
+PATIENCE_SECONDS = 300  # for a cluster that has no usable node to get one
+_STRAGGLER_SECONDS = 10
+_PAGES = "dashboard/client/build/index.html"
 _DEAD_PROXY = "http://127.0.0.1:9"
 
 # Left alone, Ray listens on the machine's network address, and its dashboard asks three clouds'
@@ -43,32 +51,84 @@ def ray_is_running() -> bool:
 
 
 @contextmanager
-def local_ray(
-    crew: Crew, while_starting: Callable[[], None] = lambda: None
-) -> Iterator[str | None]:
-    """Start a Ray of our own, and yield its dashboard's address."""
+def local_ray(crew: Crew, while_starting: Callable[[], None] = lambda: None) -> Iterator[str]:
+    """Start a Ray of our own, and yield a line about its dashboard."""
     if "ray" in sys.modules:
         raise RuntimeError("Ray was imported before its loopback settings were made.")
-    allocator = KEEP_FREED if crew.device == "cpu" else {}
-    unset = {name: value for name, value in allocator.items() if name not in os.environ}
-    cores = crew.count * crew.threads
-    with environment(LOOPBACK | unset), ExitStack() as last:
-        import_module("ray")
-        while_starting()
+    folder = _short_folder()
+    wanted = {"RAY_AUTH_MODE": "token"} | (KEEP_FREED if crew.device == "cpu" else {})
+    settings = {name: value for name, value in wanted.items() if name not in os.environ}
+    options = {
+        "num_cpus": crew.count * crew.threads,
+        "num_gpus": crew.count if crew.device == "cuda" else 0,  # as torch counted them
+        "include_dashboard": None if _has_dashboard() else False,
+        "include_log_monitor": False,
+        "no_monitor": True,
         # Spare worker processes would only take time from the ones that train.
-        config = {"enable_worker_prestart": False, "prestart_worker_first_driver": False}
-        others = set(psutil.Process().children(recursive=True))
-        with _connected(
-            address="local", num_cpus=cores, include_dashboard=True, _system_config=config
-        ) as dashboard:
-            started = set(psutil.Process().children(recursive=True)) - others
-            last.enter_context(reaping(list(started)))
-            yield dashboard
+        "_system_config": {"enable_worker_prestart": False, "prestart_worker_first_driver": False},
+    }
+    command = [
+        sys.executable,
+        "-P",
+        str(Path(__file__).with_name("head.py")),
+        folder,
+        json.dumps(options),
+    ]
+    pipes: dict[str, Any] = {"stdin": PIPE, "stdout": PIPE, "stderr": DEVNULL}
+    with (
+        environment(LOOPBACK | settings | (token := _token_beside(folder))),
+        Popen(command, start_new_session=True, **pipes) as head,
+    ):
+        while_starting()
+        assert head.stdout is not None
+        started = json.loads(head.stdout.readline() or '{"error": "its process died"}')
+        if "error" in started:
+            raise InputError(
+                f"Ray did not start: {started['error'].rstrip('.')}. --no-ray trains without it."
+            )
+        with _connected(address=started["address"]):
+            if options["num_gpus"] and not any(each.gpus for each in cluster_machines()):
+                raise InputError(
+                    "torch sees a GPU, and Ray does not. Use --no-ray or --device cpu."
+                )
+            yield _dashboard_line(started["dashboard"], *token.values())
+
+
+def _short_folder() -> str:
+    """Make a folder for Ray's logs and sockets. A socket's whole path has at most 103 bytes."""
+    usual = os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()
+    return tempfile.mkdtemp(prefix="nas", dir=usual if len(os.fsencode(usual)) <= 20 else "/tmp")
+
+
+def _token_beside(folder: str) -> dict[str, str]:
+    """Where Ray cannot keep its token in the home folder, name one that lasts as long as it."""
+    usual = Path("~/.ray/auth_token").expanduser()
+    with suppress(OSError):
+        usual.parent.mkdir(exist_ok=True)
+    given = {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys()
+    if given or os.access(usual, os.R_OK) or os.access(usual.parent, os.W_OK):
+        return {}
+    file = Path(folder, "token")  # only its owner can enter the folder
+    file.write_text(secrets.token_hex(32))
+    return {"RAY_AUTH_TOKEN_PATH": str(file)}
+
+
+def _has_dashboard() -> bool:
+    """Whether its pages are installed. Ray itself checks for the packages that serve them."""
+    spec = find_spec("ray")
+    return bool(spec and spec.origin and (Path(spec.origin).parent / _PAGES).exists())
+
+
+def _dashboard_line(address: str | None, token_file: str | None = None) -> str:
+    if not address:
+        return "This Ray has no dashboard. `pip install 'ray[default]'` adds it."
+    token = f"token in {token_file}" if token_file else "token: `ray get-auth-token`"
+    return f"Ray dashboard: http://{address} ({token})"
 
 
 @contextmanager
-def cluster_ray(address: str) -> Iterator[str | None]:
-    """Join a running cluster, and yield its dashboard's address."""
+def cluster_ray(address: str) -> Iterator[str]:
+    """Join a running cluster, and yield a line about its dashboard."""
     if "://" in address or address == "local":
         raise InputError(
             f"The Ray address {address!r} is not a head node's. Run on a machine of the cluster "
@@ -83,7 +143,7 @@ def cluster_ray(address: str) -> Iterator[str | None]:
                 f"No Ray head answers at {address} ({error}). Give --address as HOST:PORT."
             ) from None
     with _connected(address=address) as dashboard:
-        yield dashboard
+        yield _dashboard_line(dashboard) if dashboard else ""
 
 
 @contextmanager
@@ -98,7 +158,7 @@ def _connected(**options: Any) -> Iterator[str | None]:
         except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
             raise InputError(f"Cannot use Ray at {options['address']}: {error}") from None
         try:
-            yield context.dashboard_url and f"http://{context.dashboard_url}"
+            yield context.dashboard_url
         finally:
             ray.shutdown()
 
@@ -114,7 +174,7 @@ def _native_stderr_to(descriptor: int) -> Iterator[None]:
         os.close(original)
 
 
-def cluster_machines() -> list[Machine]:
+def cluster_machines(gpu_memory: int = 0) -> list[Machine]:
     import ray
 
     offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
@@ -123,9 +183,41 @@ def cluster_machines() -> list[Machine]:
             cores=int(each.get("CPU", 0)),
             gpus=int(each.get("GPU", 0)),
             memory=int(each.get("memory", 0)),
+            gpu_memory=gpu_memory,
         )
         for each in offers
     ]
+
+
+def cluster_gpu_memory(deadline: float) -> int:
+    """Ask a free GPU of each node how much of it is free, and return the least.
+
+    Ray counts a node's GPUs, but knows nothing of their memory.
+    """
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    ask = ray.remote(num_cpus=0, num_gpus=1)(free_gpu_memory)
+    asked = [
+        ask.options(
+            scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)
+        ).remote()
+        for node in ray.nodes()
+        if node["Alive"] and node["Resources"].get("GPU")
+    ]
+    try:
+        if not ray.wait(asked, timeout=max(0, min(PATIENCE_SECONDS, deadline - time.time())))[0]:
+            raise InputError("No GPU of the cluster came free. `ray status` shows what is in use.")
+        answered, _ = ray.wait(asked, num_returns=len(asked), timeout=_STRAGGLER_SECONDS)
+        if memories := [free for each in ray.get(answered) for free in each]:
+            return min(memories)
+    except ray.exceptions.RayError as error:
+        cause = Failure.of("", getattr(error, "cause", error)).cause
+        raise InputError(f"A GPU of the cluster cannot be used: {cause}") from None
+    finally:
+        for each in asked:
+            ray.cancel(each)
+    raise InputError("Ray sees a GPU, and torch on that node does not. Use --device cpu.")
 
 
 @contextmanager

@@ -1,15 +1,21 @@
 """Ctrl-C and SIGTERM as a request to stop, which workers heed between two records."""
 
+import os
 import signal
+import socket
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import Self
 
+from gnnformer.errors import InputError
 from nas.folder.files import WriteError
+from nas.workers.failures import WorkerError
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_GRACE_SECONDS = 4
 
 
 class Interrupted(KeyboardInterrupt):
@@ -21,6 +27,7 @@ class StopRequest:
 
     def __init__(self) -> None:
         self.signal: int | None = None
+        self._on_sigterm: Callable[[int], None] | None = None
         self._in_main = threading.current_thread() is threading.main_thread()
 
     def __call__(self) -> bool:
@@ -41,10 +48,57 @@ class StopRequest:
         for number in _SIGNALS if self._in_main else ():
             signal.signal(number, self._note)
 
+    @contextmanager
+    def enforced(self, conclude: Callable[[], object], shared_fate: bool) -> Iterator[None]:
+        """If the block outlasts a signal by some seconds, `conclude` beside it and end the process.
+
+        This is for our own processes, not for a caller's.
+
+        Args:
+            shared_fate: Whether Ray may get the same SIGTERM, as under Slurm. Then it is heeded at
+                once: a call to a Ray that is gone waits for a minute, or ends the process.
+        """
+        left, ending = threading.Event(), threading.Lock()
+        heard, told = socket.socketpair()
+
+        def end(number: int) -> None:
+            if ending.acquire(blocking=False):
+                self.signal = number
+                try:
+                    conclude()
+                except (Interrupted, InputError) as reason:
+                    print(reason, file=sys.__stderr__, flush=True)
+                finally:
+                    os._exit(130)
+
+        def watch() -> None:
+            # Python's handlers wait for the main thread. The signal's number comes here at once.
+            while (number := heard.recv(1)) and number[0] not in _SIGNALS:
+                pass
+            if number and not left.wait(_GRACE_SECONDS):
+                end(number[0])
+
+        self._on_sigterm = end if shared_fate else None
+        told.setblocking(False)
+        before = signal.set_wakeup_fd(told.fileno())
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            ending.acquire()
+            left.set()
+            signal.set_wakeup_fd(before)
+            told.close()
+            watcher.join()
+            heard.close()
+
     def _note(self, number: int, frame: FrameType | None) -> None:
         if self.signal is not None:
             raise KeyboardInterrupt
         self.signal = number
+        if number == signal.SIGTERM and self._on_sigterm:
+            self._on_sigterm(number)
 
 
 @contextmanager
@@ -53,7 +107,7 @@ def resumable(resume: str) -> Iterator[StopRequest]:
     with StopRequest() as stop:
         try:
             yield stop
-        except WriteError as error:
-            raise WriteError(f"{error} Finished work is safe. {resume}") from None
+        except (WriteError, WorkerError) as error:
+            raise type(error)(f"{error} Finished work is safe. {resume}") from None
         except SystemExit:  # Ray's own answer to SIGTERM while it starts
             raise Interrupted(f"Stopped. {resume}") from None

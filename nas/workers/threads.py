@@ -9,9 +9,10 @@ from typing import Any
 import torch
 
 from gnnformer.task import Task
-from nas.engine.job import Work
+from nas.engine.job import Watcher, Work
 from nas.engine.schedule import Schedule
 from nas.workers.bench import Bench
+from nas.workers.failures import Failure
 from nas.workers.hardware import Crew
 
 
@@ -21,22 +22,24 @@ def run_on_threads(
     """Run the schedule to its end, or until `stopping` says so."""
     own, numbers, cancelled = threading.local(), count(), threading.Event()
 
-    def work(job: Work) -> Any:
+    def work(job: Work) -> Sequence[Any] | Failure:
         if not hasattr(own, "bench"):
-            torch.set_num_threads(crew.threads)
-            own.bench = Bench(tasks, f"cuda:{next(numbers)}" if crew.device == "cuda" else "cpu")
-        return own.bench.run(job, cancelled.is_set)
+            own.bench = Bench(tasks, crew, next(numbers))
+        return own.bench.run(job, Watcher(cancelled.is_set))
 
     threads_before = torch.get_num_threads()
-    running: set[Future[Any]] = set()
+    running: set[Future[Sequence[Any] | Failure]] = set()
     pool = ThreadPoolExecutor(crew.count)
     try:
         while not schedule.finished and not stopping():
             while len(running) < crew.count and schedule.ready:
                 running.add(pool.submit(work, schedule.take()))
             done, running = wait(running, timeout=0.1, return_when=FIRST_COMPLETED)
-            for future in done:
-                schedule.record(future.result())
+            for outcomes in (future.result() for future in done):
+                if isinstance(outcomes, Failure):
+                    raise outcomes.kept_in(schedule.folder)
+                for outcome in outcomes:
+                    schedule.record(outcome)
     finally:
         cancelled.set()
         pool.shutdown()

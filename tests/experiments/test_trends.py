@@ -15,6 +15,7 @@ from gnnformer import InputError
 from gnnformer.config import BLOCKS
 from nas.experiments.trends.settings import TrendSettings
 from nas.experiments.trends.sweep import RECIPE, Trends
+from nas.folder.store import Store
 from nas.settings import Resources
 
 SHORT = ["--max-depth", 1, "--max-epochs", 8, "--num-splits", 2, "--device", "cpu"]
@@ -60,9 +61,12 @@ def test_the_table_has_a_row_per_graph_architecture_and_split(swept):
 
 def test_a_row_is_what_training_that_stack_alone_gives(swept, files, tmp_path):
     rows = pd.read_csv(swept[0] / "trends.csv").query("graph == @NAMES[2] and blocks == 'PT'")
-    alone = nas.run_training(
+    run = nas.run_training(
         RECIPE.replace(blocks="PT"), files[2], out=tmp_path, **QUICK | {"max_epochs": 8}
-    ).summary["best"]
+    )
+    store = Store.open(run.path)  # a sweep scores the models' own outputs
+    store.manifest = store.manifest.model_copy(update={"calibrated": False})
+    alone = nas.Run(store).summary["best"]
     means = rows[rows["topology"]][["val", "test"]].mean().tolist()
     assert means == pytest.approx([alone["val"], alone["test"]], abs=1e-5)
 

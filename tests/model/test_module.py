@@ -55,3 +55,19 @@ def test_only_the_topology_term_ties_it_to_one_graph():
     model = GNNFormer(Candidate.of(blocks="TP", topology=False), 12, 3)
     assert model(X, EDGES).shape == (90, 3)
     assert model(X[:5], torch.tensor([[0, 1], [1, 4]])).shape == (5, 3)
+
+
+def test_a_batch_norm_predicts_with_the_statistics_of_the_graph_that_it_trained_on():
+    candidate = Candidate.of(blocks="TP-PT", norm="batch", topology=False)
+    model, strangers = GNNFormer(candidate, 12, 3), torch.cat([X, 5 + X])
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    for _ in range(3):
+        F.cross_entropy(model(X, EDGES), Y).backward()
+        optimizer.step()
+    loaded = GNNFormer(candidate, 12, 3)
+    loaded.load_state_dict(model.state_dict())
+    expected = reference.logits(candidate.architecture, model.state_dict(), X, A)
+    for each in (model, loaded, copy.deepcopy(model)):
+        torch.testing.assert_close(each.eval()(strangers, EDGES)[:90], expected, atol=1e-4, rtol=0)
+    loaded.load_state_dict(dict(model.named_parameters()))  # as format 1 stored them
+    torch.testing.assert_close(loaded(X, EDGES), expected, atol=1e-4, rtol=0)

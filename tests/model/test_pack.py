@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import reference
 import torch
+import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
@@ -14,7 +15,7 @@ from gnnformer.config import BLOCKS, Architecture, Candidate
 from gnnformer.dropout import Dropout
 from gnnformer.graph import undirected
 from gnnformer.inputs import Inputs, Rows, View
-from gnnformer.layout import Sizes
+from gnnformer.layout import Sizes, layout, widened
 from gnnformer.pack import Pack, initial_weights
 
 SIZES = Sizes(nodes=14, features=7, classes=3)
@@ -26,7 +27,7 @@ CHOICES = {
 candidates = st.builds(
     Candidate.of,
     blocks=st.lists(st.sampled_from(BLOCKS), min_size=1, max_size=3),
-    hidden=st.just(5),
+    hidden=st.sampled_from([3, 6]),
     **{name: st.sampled_from(values) for name, values in CHOICES.items()},
 )
 
@@ -37,6 +38,10 @@ def graph():
     x = random.normal(size=(14, 7)).astype(np.float32) * (random.random((14, 7)) < 0.6)
     x[3] = 0
     return x, undirected(*random.integers(13, size=(2, 30)), 14, random.uniform(0.5, 2, 30))
+
+
+def pad(weight, shape):
+    return F.pad(weight, (0, shape[1] - weight.shape[1], 0, shape[0] - weight.shape[0]))
 
 
 def assert_matches_reference(members, *, dense=False, narrow=True, device="cpu"):
@@ -55,10 +60,15 @@ def assert_matches_reference(members, *, dense=False, narrow=True, device="cpu")
         for each in members
     ]
     rows = [torch.randperm(14, generator=generator)[:6].numpy() for _ in members]
-    pack = Pack(members, range(len(members)), SIZES, like)
+    pack = Pack(members, range(len(members)), SIZES, like, width=6)
+    shapes = [layout(widened(each.architecture, 6), SIZES) for each in members]
+    padded = [
+        {name: pad(weight, shape[name].shape) for name, weight in weights.items()}
+        for weights, shape in zip(own, shapes, strict=True)
+    ]
     inputs = Inputs(x if dense else sparse.csr_array(x), adjacency, like)
     view = View(inputs, [Rows(each) for each in rows] if narrow else None)
-    actual = pack.logits({k: w.to(device) for k, w in pack.stack(own).items()}, view).cpu()
+    actual = pack.logits({k: w.to(device) for k, w in pack.stack(padded).items()}, view).cpu()
 
     matrices = torch.tensor(x).double(), torch.tensor(adjacency.toarray()).double()
     expected = torch.stack(
@@ -80,17 +90,17 @@ def assert_matches_reference(members, *, dense=False, narrow=True, device="cpu")
 )
 def test_every_choice_with_every_block_matches_the_equations(name, value, device):
     for blocks in [*BLOCKS, "TP-TT", "PT-PP"]:
-        candidate = Candidate.of(blocks=blocks, hidden=5, **{name: value})
+        candidate = Candidate.of(blocks=blocks, hidden=6, **{name: value})
         assert_matches_reference([candidate] * 2, device=device)
 
 
 @pytest.mark.parametrize("device", DEVICES)
 @given(st.lists(candidates, min_size=1, max_size=6), st.booleans(), st.booleans(), st.booleans())
-def test_mixed_packs_match_the_equations(device, members, dense, narrow, batch_norm):
-    if not batch_norm:  # one batch norm keeps a whole pack from narrowing early
-        members = [
-            m.replace(norm="layer") if m.architecture.norm == "batch" else m for m in members
-        ]
+def test_mixed_packs_match_the_equations(device, members, dense, narrow, one_stack):
+    if one_stack:  # only then does a pack drop unwanted rows early, and only without a batch norm
+        norms = {"batch": "layer", "layer": "layer", "none": "none"}
+        blocks = members[0].architecture.blocks
+        members = [m.replace(blocks=blocks, norm=norms[m.architecture.norm]) for m in members]
     assert_matches_reference(members, dense=dense, narrow=narrow, device=device)
 
 
@@ -108,7 +118,7 @@ def test_gradients_under_dropout_match_finite_differences():
 
 
 def masks(rates, seeds, epoch=1, place="embed", nodes=3000):
-    dropout = Dropout(rates, seeds, 64, torch.empty(0))
+    dropout = Dropout([(rate, 64) for rate in rates], seeds, 64, torch.empty(0))
     keys = dropout.keys(range(len(rates)), torch.arange(nodes)[None], nodes)
     return dropout.mask(keys, epoch, place)
 

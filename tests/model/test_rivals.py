@@ -5,6 +5,7 @@ from torch_geometric.nn import GCN
 
 from gnnformer.config import Candidate, Rival, Training
 from gnnformer.meter import MemoryMeter
+from gnnformer.packing import Packing
 from gnnformer.rivals import RIVALS
 from gnnformer.task import Task
 from gnnformer.training import Trainer
@@ -16,7 +17,7 @@ TASK = Task.of(GRAPH, GRAPH.splits)
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("model", RIVALS)
 def test_a_rival_learns_and_can_pause_beside_other_members(model, device):
-    trainer = Trainer(TASK, device, mixed=True, dtype=torch.float64)
+    trainer = Trainer(TASK, device, packing=Packing(mixed=True), dtype=torch.float64)
     rival, before = Rival(model=model, training=Training(max_epochs=12)), torch.get_rng_state()
     straight, paused = trainer.member(rival, 1, 0), trainer.member(rival, 1, 0)
     trainer.train([straight])
@@ -34,7 +35,9 @@ def test_a_trained_rival_is_pygs_own_module():
     h = torch.tensor(GRAPH.features) @ weights.pop("embed.weight") + weights.pop("embed.bias")
     module.load_state_dict(weights)
     edge_index = torch.tensor(GRAPH.adjacency.toarray()).nonzero().T
-    torch.testing.assert_close(trainer.predict(member), module(h.relu(), edge_index).log_softmax(1))
+    torch.testing.assert_close(
+        trainer.models([member])[0].outputs, module(h.relu(), edge_index).log_softmax(1)
+    )
 
 
 def test_the_meter_counts_live_tensors_once_and_stops_at_its_limit():

@@ -6,6 +6,7 @@ from support import DEVICES, small_graph
 
 from gnnformer.config import Candidate
 from gnnformer.pack import Pack, initial_weights
+from gnnformer.packing import Packing
 from gnnformer.relevance import Relevance
 from gnnformer.task import Task
 from gnnformer.training import Trainer
@@ -16,6 +17,7 @@ BASE = Candidate.of(blocks="TP", hidden=8, max_epochs=25, patience=8)
 MIXED = [
     BASE,
     BASE.replace(relevance=1, feature_dropout=0.2, averaging=0.9),
+    BASE.replace(hidden=16, norm="none", residual="none", log_degree=True, weight_decay=0),
     BASE.replace(blocks="TT", l2=0.01, lr=0.05, feature_dropout=0.3, topology=False, dropout=0),
     BASE.replace(blocks="PT-PP-TT", propagation="gated", residual="additive", averaging=0.9),
     BASE.replace(
@@ -29,44 +31,49 @@ MIXED = [
 ]
 
 
-def trainer(device="cpu", **options):
-    return Trainer(TASK, device, dtype=torch.float64, **options)
+MIXING = Packing.of_gpu(2**30)
+
+
+def trainer(device="cpu", packing=None):
+    return Trainer(TASK, device, dtype=torch.float64, packing=packing)
 
 
 def enrol(candidates):
     return [Trainer.member(each, split, 0) for each in candidates for split in range(3)]
 
 
-def assert_same(members, others):
+def assert_same(members, others, training):
     for member, other in zip(members, others, strict=True):
         assert member.curve == pytest.approx(other.curve)
         assert member.best_epoch == other.best_epoch
-        torch.testing.assert_close(
-            member.best, other.best, rtol=1e-5, atol=1e-6, check_device=False
-        )
+    torch.testing.assert_close(
+        training.models(members), trainer().models(others), rtol=1e-5, atol=1e-6
+    )
 
 
 @pytest.fixture(scope="module")
 def alone():
     members = enrol(MIXED)
-    trainer(limit=1).train(members)
+    trainer(packing=Packing(limit=1)).train(members)
     return members
 
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_member_does_not_depend_on_its_pack_mates(alone, device):
     members = enrol(MIXED)
-    trainer(device, mixed=True).train(members)
+    training = trainer(device, MIXING)
+    training.train(members)
     assert len({member.epoch for member in members}) > 1  # so the pack was formed again
-    assert_same(members, alone)
+    assert_same(members, alone, training)
 
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_member_that_goes_to_nan_fails_alone(alone, device):
-    members, doomed = enrol(MIXED), Trainer.member(MIXED[3].replace(lr=1e200), 0, 0)
-    trainer(device, mixed=True).train([*members[:5], doomed, *members[5:]])
+    members, doomed = enrol(MIXED), Trainer.member(MIXED[4].replace(lr=1e200), 0, 0)
+    training = trainer(device, MIXING)
+    training.train([*members[:5], doomed, *members[5:]])
     assert doomed.failure == "the loss diverged"
-    assert_same(members, alone)
+    assert_same(members, alone, training)
 
 
 def test_a_pause_changes_nothing(alone):
@@ -74,7 +81,7 @@ def test_a_pause_changes_nothing(alone):
     training.train(members[::2], until=4)
     assert {member.epoch for member in members} == {0, 4}
     training.train(members)
-    assert_same(members, alone)
+    assert_same(members, alone, training)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +124,7 @@ def test_training_matches_a_plain_loop_with_torch_adamw(recipe):
     accuracy, _, epoch, kept = max(seen)
     kept["embed.weight"] *= scales[:, None]
     assert (member.score, member.best_epoch) == (pytest.approx(accuracy), epoch)
-    torch.testing.assert_close(member.best, kept, rtol=1e-6, atol=1e-7)
+    torch.testing.assert_close(trainer().models([member])[0].weights, kept, rtol=1e-6, atol=1e-7)
 
 
 def test_training_stops_after_its_patience_and_predicts_with_its_best_epoch(alone):
@@ -125,20 +132,32 @@ def test_training_stops_after_its_patience_and_predicts_with_its_best_epoch(alon
     for member in alone:
         assert member.epoch == min(25, member.curve.index(member.score) + 1 + 8)
         val = GRAPH.splits[member.split].val
-        predicted = trainer().predict(member).argmax(1).numpy()
+        predicted = trainer().models([member])[0].outputs.argmax(1).numpy()
         assert (predicted[val] == GRAPH.labels[val]).mean() == pytest.approx(member.score)
 
 
-def test_a_pack_that_runs_out_of_memory_is_split(alone, monkeypatch):
+@pytest.mark.parametrize(
+    "error",
+    [
+        None,
+        torch.AcceleratorError("CUDA error: out of memory\nFor debugging consider passing ..."),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+    ],
+    ids=["cpu", "cuda", "cublas"],
+)
+def test_a_pack_that_runs_out_of_memory_is_split(alone, monkeypatch, error):
     logits = Pack.logits
 
     def cramped(pack, *arguments):
         if len(pack.members) > 2 or pack.depth > 3:
+            if error:
+                raise error
             torch.empty(2**60, dtype=torch.uint8)
         return logits(pack, *arguments)
 
     monkeypatch.setattr(Pack, "logits", cramped)
     members, huge = enrol(MIXED), Trainer.member(BASE.replace(blocks=["TP"] * 4), 0, 0)
-    trainer(mixed=True).train([*members, huge])
+    training = trainer(packing=MIXING)
+    training.train([*members, huge])
     assert huge.failure == "out of memory"
-    assert_same(members, alone)
+    assert_same(members, alone, training)

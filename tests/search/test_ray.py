@@ -9,10 +9,15 @@ import subprocess
 import sys
 import urllib.error
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
+import optuna
+import pandas as pd
 import psutil
 import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
 from support import (
     QUICK,
     QUICK_OPTIONS,
@@ -22,11 +27,14 @@ from support import (
     is_alive,
     outcome_of,
     start,
+    tune_rows,
     wait_for_batches,
     wait_until,
 )
 
 import nas
+from gnnformer import InputError
+from nas.engine.job import Job
 from nas.workers.ray_session import LOOPBACK, environment
 
 SEARCH = [*QUICK_OPTIONS, "--budget", 63]
@@ -67,6 +75,9 @@ def test_a_default_search_stays_on_loopback_is_quiet_and_equals_one_without_ray(
     assert (
         graph.startswith("synthetic") and "on Ray" in workers and "http://127.0.0.1:" in dashboard
     )
+    assert sorted(row["key"] for row in tune_rows(tmp_path / "run")) == sorted(
+        nas.Run.open(undisturbed).leaderboard["key"]
+    )
     assert all(re.match(r"\d+/63 candidates, best .* left", line) for line in progress)
 
 
@@ -92,9 +103,16 @@ def test_the_dashboard_needs_the_token_and_shows_the_search(tmp_path, browser):
         page.get_by_label("Authentication Token").last.fill(token.strip())
         page.get_by_role("button", name="Submit").click()
         page.get_by_text("ALIVE", exact=True).first.wait_for(timeout=60_000)
+        assert page.get_by_text("Worker", exact=True).count()
+        page.get_by_role("link", name=re.compile("^[0-9a-f]{32}$")).first.click()
+        page.get_by_text(re.compile("Training (pilot|search)")).first.wait_for(timeout=60_000)
         page.goto(f"{address}/#/cluster")
         page.get_by_text(re.compile(r"search-\d+:[PT][PT]")).first.wait_for(timeout=60_000)
         page.close()
+        study = optuna.load_study(
+            study_name=None, storage=JournalStorage(JournalFileBackend(str(tmp_path / "study.log")))
+        )
+        assert len(study.trials) >= 9 and not (tmp_path / "summary.json").exists()
     finally:
         family = process.children(recursive=True)
         process.kill()
@@ -123,6 +141,39 @@ def test_a_killed_worker_and_ctrl_c_lose_nothing_beside_another_search(undisturb
     command("search", "--resume", troubled, "--no-ray")
     assert neighbour.communicate(timeout=200)[1] == ""
     assert outcome_of(troubled) == outcome_of(other) == outcome_of(undisturbed)
+
+
+def test_a_batch_job_with_a_long_tmpdir_no_home_and_no_dashboard_ends_on_sigterm(tmp_path):
+    (scratch := tmp_path / ("long" * 30)).mkdir()
+    (tmp_path / "aiohttp_cors.py").write_text("raise ModuleNotFoundError")
+    paths = os.pathsep.join([str(tmp_path), *filter(None, [os.getenv("PYTHONPATH")])])
+    bare = os.environ | {"TMPDIR": str(scratch), "HOME": "/proc", "PYTHONPATH": paths}
+    process = start("search", *ENDLESS, "--out", tmp_path / "run", env=bare)
+    wait_for_batches(process, tmp_path / "run", 1)
+    family = process.children(recursive=True)
+    raylet = next(each for each in family if each.name() == "raylet").environ()
+    assert raylet["RAY_AUTH_MODE"] == "token" and Path(raylet["RAY_AUTH_TOKEN_PATH"]).exists()
+    for each in [process, *family]:  # as Slurm and systemd do
+        with suppress(psutil.NoSuchProcess):
+            each.terminate()
+    output, errors = process.communicate(timeout=45)  # Ray would hold it up for a minute
+    assert process.returncode == 130 and "Traceback" not in errors, errors
+    assert "This Ray has no dashboard" in output and (tmp_path / "run/best.yaml").exists()
+    wait_until(lambda: not any(map(is_alive, family)), 10)
+    assert not Path(raylet["RAY_AUTH_TOKEN_PATH"]).parent.exists()
+
+
+def test_kill_9_while_ray_starts_leaves_no_process(tmp_path):
+    def agents():
+        family = process.children(recursive=True)
+        with suppress(psutil.Error):
+            return any("agent.py" in " ".join(each.cmdline()[:4]) for each in family) and family
+
+    process = start("search", *ENDLESS, "--out", tmp_path)
+    family = wait_until(agents)
+    process.kill()
+    process.communicate()
+    wait_until(lambda: not any(map(is_alive, family)), 10)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Ray watches memory only on Linux")
@@ -167,39 +218,80 @@ def test_a_cluster_without_a_gpu_refuses_cuda(cluster, tmp_path):
     assert "no GPU" in command("search", *options, "--out", tmp_path, status=2).stderr
 
 
-def test_the_api_uses_the_callers_ray_twice_and_leaves_it_running(cluster, tmp_path, capsys):
+@pytest.fixture
+def ray(cluster):
     import ray
 
     ray.init(address=cluster.address)
-    try:
-        runs = [
-            nas.run_search("synthetic", 3, out=tmp_path / name, progress=True, **QUICK)
-            for name in "ab"
-        ]
-        assert capsys.readouterr().out.count("on Ray") == 2
-        assert outcome_of(runs[0].path) == outcome_of(runs[1].path)
-        assert ray.get(ray.remote(lambda: 7).remote(), timeout=60) == 7  # the one CPU is free again
-    finally:
-        ray.shutdown()
+    yield ray
+    ray.shutdown()
 
 
-def test_a_search_goes_on_after_ray_kills_a_busy_worker_for_memory(cluster, tmp_path, monkeypatch):
-    import ray
+def test_tunes_analysis_and_callbacks_see_a_resumed_search_on_the_callers_ray(ray, tmp_path):
+    from ray import tune
 
+    class Watch(tune.Callback):
+        def on_trial_result(self, iteration, trials, trial, result, **info):
+            rows.append(result)
+
+        def on_trial_complete(self, iteration, trials, trial, **info):
+            ended.append(trial.trial_id)
+
+    rows, ended = [], []
+    nas.run_search("synthetic", 9, out=tmp_path, callbacks=[Watch()], **QUICK)
+    board = nas.resume_search(tmp_path, budget=12, callbacks=[Watch()]).leaderboard
+    assert ray.get(ray.remote(lambda: 7).remote(), timeout=60) == 7  # the one CPU is free again
+    seen = pd.DataFrame([row for row in rows if "val" in row]).set_index("key").loc[board["key"]]
+    for column in ("val", "blocks", "state", "lr"):
+        assert list(seen[column]) == list(board[column])
+    assert seen["rung"].is_monotonic_decreasing and set(seen["rung"]) == {1, 2, 3}
+    assert {row["trial_id"] for row in rows} == set(ended)
+
+    analysis = tune.ExperimentAnalysis(str(tmp_path / "tune"))
+    assert {trial.trial_id for trial in analysis.trials} == set(ended)
+    assert analysis.dataframe().query("rung == 3")["val"].max() == board["val"][0]
+    assert len(list(tmp_path.glob("tune/search-*/events.out.tfevents.*"))) == 2
+
+
+def test_callbacks_without_ray_are_an_error(tmp_path):
+    with pytest.raises(InputError, match=r"ray\.init"):
+        nas.run_search("synthetic", 3, out=tmp_path, callbacks=[object()])
+
+
+@pytest.mark.parametrize("no_ray", [False, True])
+def test_a_bug_in_a_worker_is_told_once_with_its_traceback_kept(ray, tmp_path, no_ray, capsys):
+    class Buggy(Job):
+        def run(self, trainer, watcher):
+            raise RuntimeError("CUDA error: an illegal memory access\nCompile with `DSA` to ...")
+
+    with (
+        mock.patch("nas.engine.controller.Job", Buggy),
+        pytest.raises(InputError, match=r"pilot-. failed: .*illegal memory access\. .*--resume"),
+    ):
+        nas.run_search("synthetic", 3, out=tmp_path, no_ray=no_ray, progress=True, **QUICK)
+    (kept,) = tmp_path.glob("errors/pilot-?.txt")
+    assert "in run\n" in kept.read_text() and "runs again" not in capsys.readouterr().out
+    assert len(nas.resume_search(tmp_path, no_ray=True).leaderboard) == 3
+
+
+def test_a_cluster_with_no_free_worker_is_waited_for_only_until_the_time_limit(ray, tmp_path):
+    ray.get(ray.util.placement_group([{"CPU": 1}]).ready())
+    with pytest.raises(InputError, match="no worker free within the time limit"):
+        nas.run_search("synthetic", 3, out=tmp_path, time_limit=2, **QUICK)
+    assert [file.name for file in tmp_path.iterdir() if file.name != ".lock"] == []
+
+
+def test_a_search_goes_on_after_ray_kills_a_busy_worker_for_memory(ray, tmp_path, monkeypatch):
     kills, get = [ray.exceptions.OutOfMemoryError("running low on memory")], ray.get
 
     def get_or_kill(*arguments, **options):
         result = get(*arguments, **options)
-        if kills and isinstance(result, dict) and "outcome" in result:
+        if kills and isinstance(result, dict) and result.get("outcomes"):
             raise kills.pop()
         return result
 
     monkeypatch.setattr(ray, "get", get_or_kill)
-    ray.init(address=cluster.address)
-    try:
-        run = nas.run_search("synthetic", 3, out=tmp_path, **QUICK)
-    finally:
-        ray.shutdown()
+    run = nas.run_search("synthetic", 3, out=tmp_path, **QUICK)
     assert not kills and len(run.leaderboard) == 3
 
 

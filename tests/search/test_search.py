@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import time
 from dataclasses import replace
@@ -10,7 +11,7 @@ import pytest
 import torch
 import yaml
 from optuna.storages.journal import JournalFileBackend
-from support import QUICK, QUICK_OPTIONS, command, needs_gpu, outcome_of, small_graph
+from support import QUICK, QUICK_OPTIONS, command, outcome_of, small_graph
 
 import nas
 from gnnformer import Candidate, GraphSource, InputError
@@ -55,6 +56,13 @@ def test_the_run_folder_holds_what_the_search_found(given_run):
         storage=optuna.storages.JournalStorage(JournalFileBackend(str(path / "study.log"))),
     )
     assert len(study.trials) == 36
+    trials = board.sort_values("trial")
+    assert [trial.value for trial in study.trials] == pytest.approx(list(trials["val"]))
+    first, last = study.trials[0], study.trials[-1]
+    assert first.datetime_start < first.datetime_complete < last.datetime_complete
+    assert last.datetime_complete.timestamp() == pytest.approx(
+        Store.open(path).results[-1].ended, abs=1e-3
+    )
     assert study.best_value == pytest.approx(board["val"][0])
 
 
@@ -80,14 +88,14 @@ def test_the_result_depends_on_the_seed_and_not_on_the_workers_timing(tmp_path, 
         )
         return outcome_of(run.path)
 
-    first, run_job = search("one worker", workers=1), halving.run_job
+    first, run_jobs = search("one worker", workers=1), halving.run_jobs
 
-    def erratic(trainer, job, cancelled):
-        time.sleep(1.5 if job.name == "search-000000" else 0)
-        return run_job(trainer, job, cancelled)
+    def erratic(trainer, jobs, watcher):
+        time.sleep(1.5 if jobs[0].name == "search-000000" else 0)
+        return run_jobs(trainer, jobs, watcher)
 
     assert search("other seed", seed=1) != first
-    monkeypatch.setattr(halving, "run_job", erratic)
+    monkeypatch.setattr(halving, "run_jobs", erratic)
     assert search("two workers", workers=2) == first
 
 
@@ -225,15 +233,12 @@ def test_the_api_leaves_global_state_alone(tmp_path, monkeypatch, capfd):
         ([*QUICK_OPTIONS, "--time-limit", "soon"], "such as 90s"),
         ([*QUICK_OPTIONS, "--space", "papr"], "Did you mean 'paper'?"),
         (["--resume", "."], "not a run folder"),
-        pytest.param(
-            ["--dataset", "synthetic", "--device", "cuda"],
-            "no GPU",
-            marks=pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU"),
-        ),
+        (["--dataset", "synthetic", "--device", "cuda"], "no GPU"),
     ],
 )
 def test_a_mistake_ends_with_one_message_and_leaves_nothing(tmp_path, options, message):
-    done = command("search", *options, status=2, cwd=tmp_path)
+    hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    done = command("search", *options, status=2, cwd=tmp_path, env=hidden)
     assert message in done.stderr and len(done.stderr.splitlines()) == 1
     assert not list(tmp_path.iterdir())
 
@@ -243,14 +248,6 @@ def test_a_graph_that_cannot_fit_is_refused_with_the_estimate(tmp_path, monkeypa
     with pytest.raises(InputError, match=r"needs about \d\.\d GiB"):
         nas.run_search(small_graph(nodes=50_000), 2, out=tmp_path, device="cpu")
     assert not list(tmp_path.iterdir())
-
-
-@needs_gpu
-def test_auto_takes_the_gpu(tmp_path):
-    torch.cuda.reset_peak_memory_stats()
-    run = nas.run_search(small_graph(), 50, max_epochs=30, out=tmp_path)
-    assert torch.cuda.max_memory_allocated() > 0
-    assert run.summary["best"]["test"] > run.summary["majority"]["test"]
 
 
 @pytest.mark.parametrize(

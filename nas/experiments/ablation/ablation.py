@@ -13,8 +13,9 @@ from nas.experiments.ablation.models import MODELS, recipes
 from nas.experiments.ablation.settings import AblationSettings
 from nas.experiments.experiment import Experiment
 from nas.experiments.fitting import Fit, Fitted
-from nas.experiments.ledger import Entry, Score
+from nas.experiments.ledger import Entry, Ledger, Score
 from nas.experiments.subjects import Subject
+from nas.screen import Screen
 
 _TUNING_NODES = 400  # validation nodes, summed over the splits that tuning uses
 
@@ -25,9 +26,16 @@ class Ablation(Experiment[AblationSettings]):
     command = "ablate"
     movable = frozenset({"source"})
 
+    def __init__(self, ledger: Ledger, settings: AblationSettings, screen: Screen) -> None:
+        super().__init__(ledger, settings, screen)
+        for name in self.names:  # a score counts only with the records that led to it
+            cost = ledger.costs.get(name)
+            if cost is None or (not cost.failure and len(self._tried(name)) < len(self.recipes)):
+                ledger.scores.pop(name, None)
+
     @classmethod
     def load(cls, settings: AblationSettings) -> list[Subject]:
-        return [Subject.of(load_graph(settings.source), settings, 10)]
+        return [Subject.of(load_graph(settings.source), settings, 10, source=settings.source)]
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -1,14 +1,13 @@
 """A worker's job: measure one model's memory and time, as a pack of one."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 from typing import TYPE_CHECKING
 
 from gnnformer.config import Candidate, Rival, Training
-from nas.engine.job import Work
+from nas.engine.job import Watcher, Work
 from nas.experiments.ledger import Cost
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ class Measure(Work):
     memory: int
     slowest: float
 
-    def run(self, trainer: "Trainer", cancelled: Callable[[], bool]) -> "Measured":
+    def run(self, trainer: "Trainer", watcher: Watcher) -> list["Measured"]:
         from gnnformer.meter import MemoryMeter
 
         for _ in range(2):  # the first also builds what all models share
@@ -34,13 +33,13 @@ class Measure(Work):
             with MemoryMeter(self.memory) as meter:
                 trainer.train([member], 1)
             if member.failure:
-                return Measured(self, Cost(failure=member.failure))
+                return [Measured(self, Cost(failure=member.failure))]
 
         ticks: list[float] = []  # the first is before the pack forms, and the rest after epochs
 
         def enough() -> bool:
             ticks.append(time.perf_counter())
-            return cancelled() or (len(ticks) > 2 and ticks[-1] - ticks[1] > _SECONDS)
+            return watcher.cancelled() or (len(ticks) > 2 and ticks[-1] - ticks[1] > _SECONDS)
 
         trainer.train([member], _EPOCHS, enough)
         timed = ticks[1 : member.epoch]
@@ -51,7 +50,7 @@ class Measure(Work):
             peak_bytes=meter.peak,
             failure="too slow" if seconds > self.slowest else member.failure,
         )
-        return Measured(self, cost)
+        return [Measured(self, cost)]
 
 
 @dataclass(frozen=True)
