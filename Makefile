@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install search test lint lock
+.PHONY: install search test lint gpu-check test-oldest lock
 
 install: .venv/installed
 
@@ -21,6 +21,19 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Runs the CUDA tests and the GPU benchmarks, in the active environment with its own torch.
+gpu-check:
+	@$(PYTHON) -c "import torch, sys; sys.exit(0 if torch.cuda.is_available() else 'torch sees no GPU.')"
+	$(PYTHON) -m pytest -q -m gpu
+	$(PYTHON) benchmarks/speed.py gpu
+
+# Runs the tests with every dependency at its lower bound in pyproject.toml.
+test-oldest:
+	$(PYTHON) -m venv --clear build/oldest
+	sed -n 's/^    "\(.*\)>=\([^,"]*\).*",$$/\1==\2/p' pyproject.toml > build/oldest/bounds.txt
+	build/oldest/bin/python -m pip install --quiet -r build/oldest/bounds.txt --editable ".[dev]"
+	build/oldest/bin/python -m pytest
 
 # Pins the newest versions that pyproject.toml allows, but for torch, which is moved by hand.
 lock:

@@ -12,16 +12,19 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
+from scipy import sparse
 
 from gnnformer.allocator import keep_freed_memory
 from gnnformer.config import BLOCKS, Candidate
 from gnnformer.data.load import load_graph
 from gnnformer.data.synthetic import synthetic_graph
+from gnnformer.graph import Graph
 from gnnformer.layout import count_multiply_adds, count_parameters
 from gnnformer.splits import choose_splits
 from gnnformer.task import Task
-from gnnformer.training import Trainer
+from gnnformer.training import Model, Trainer
 
 TIMED_MODELS = [Candidate.of(blocks=[block] * 2) for block in BLOCKS]  # as the baseline's
 
@@ -90,14 +93,33 @@ def generated(nodes: str, edges: str, features: str, classes: str, epochs: str) 
 
 
 def save_generated(file: str, nodes: str, edges: str, features: str) -> Any:
-    import numpy as np
-    from scipy import sparse
-
     degree = 2 * int(edges) / int(nodes)
     graph = synthetic_graph(nodes=int(nodes), degree=degree, features=int(features), classes=10)
-    pairs = np.stack(sparse.triu(graph.adjacency).nonzero(), axis=1)
-    np.savez(file, node_features=graph.features, node_labels=graph.labels, edges=pairs)
-    return {"edges": len(pairs)}
+    return _save(file, graph)
+
+
+def save_benchmark(file: str, name: str) -> Any:
+    return _save(file, load_graph(name))
+
+
+def _save(file: str, graph: Graph) -> Any:
+    """In the layout of yandex-research/heterophilous-graphs."""
+    nodes, features = np.arange(graph.num_nodes), graph.features
+    arrays: dict[str, Any] = {
+        "node_features": features if isinstance(features, np.ndarray) else features.toarray(),
+        "node_labels": graph.labels,
+        "edges": np.stack(sparse.triu(graph.adjacency).nonzero(), axis=1),
+    }
+    for part in ("train", "val", "test") if graph.splits else ():
+        arrays[f"{part}_masks"] = [np.isin(nodes, getattr(split, part)) for split in graph.splits]
+    np.savez(file, **arrays)
+    return {"edges": graph.num_edges}
+
+
+def card() -> Any:
+    if not torch.cuda.is_available():
+        return None
+    return f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
 
 
 def controller(budget: str) -> Any:
@@ -109,8 +131,12 @@ def controller(budget: str) -> Any:
             member.observe(random.Random(member.seed).random(), 1.0)
             member.epoch = int(min(until, member.candidate.training.max_epochs))
 
+    def guess(trainer: Trainer, members: list[Any]) -> list[Model]:
+        shape = trainer.task.sizes.nodes, trainer.task.num_classes
+        return [Model({}, torch.rand(shape).log()) for _ in members]
+
     Trainer.train = pretend  # type: ignore[method-assign, assignment]
-    Trainer.predict = lambda self, _: torch.rand(self.task.sizes.nodes, self.task.num_classes).log()  # type: ignore[method-assign, assignment]
+    Trainer.models = guess  # type: ignore[method-assign, assignment]
     search = nas.run_search
     with tempfile.TemporaryDirectory() as out:
         started = time.perf_counter()

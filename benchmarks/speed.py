@@ -1,14 +1,12 @@
 """Print the speed and memory table of docs/benchmarks.md. Run it on an idle Linux machine.
 
-    python benchmarks/speed.py --baseline plain_search.py --data DIR [SECTION ...]
+    python benchmarks/speed.py [SECTION ...]
 
-The baseline is a plain PyG search, run unchanged. DIR holds npz/wisconsin.npz and the other graphs
-of yandex-research/heterophilous-graphs, and is the data folder for named data sets.
+The baseline is plain_search.py. Data sets are read from NAS_DATA_DIR, or else downloaded.
 """
 
 import argparse
 import json
-import os
 import tempfile
 from collections.abc import Iterator
 from functools import cache
@@ -24,6 +22,7 @@ from nas.workers.ray_session import KEEP_FREED, environment
 Rows = Iterator[tuple[str, str, str]]
 
 PROBES = Path(__file__).with_name("probes.py")
+BASELINE = Path(__file__).with_name("plain_search.py")
 BUDGET = 200
 # A whole baseline search takes from half an hour to many hours, so a small one is scaled.
 BASELINE_BUDGETS = {"wisconsin": 10, "chameleon_filtered": 3, "actor": 1}
@@ -37,8 +36,8 @@ EPOCHS = {
 
 
 class Suite:
-    def __init__(self, baseline: Path, data: Path, scratch: Path) -> None:
-        self._baseline, self._data, self._scratch = baseline, data, scratch
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
         scratch.mkdir(parents=True, exist_ok=True)
         self._search = cache(self._run_search)
 
@@ -52,14 +51,17 @@ class Suite:
 
     def _whole(self, name: str, device: str, target: str) -> Rows:
         budget = BASELINE_BUDGETS[name]
-        plain = python(self._baseline, self._npz(name), "--budget", budget, "--device", device)
+        plain = python(BASELINE, self._npz(name), "--budget", budget, "--device", device)
         scaled = plain.seconds + plain.json["seconds"] * (BUDGET / budget - 1)
         ours = self._search(name, *(("--device", device) if device != "cpu" else ()))[0].seconds
         measured = f"{scaled / ours:.0f}x ({ours:.0f} s against {scaled:,.0f} s)"
         yield f"whole search, {name}, {device}", target, measured
 
     def _npz(self, name: str) -> Path:
-        return self._data / "npz" / f"{name}.npz"
+        """A data set in the layout that the baseline reads."""
+        if not (file := self._scratch / f"{name}.npz").exists():
+            python(PROBES, "save_benchmark", file, name)
+        return file
 
     def wisconsin(self) -> Rows:
         yield from self._whole("wisconsin", "cpu", "50x")
@@ -117,16 +119,17 @@ class Suite:
         self, name: str, epochs: int, splits: int, device: str, seeds: int = 1
     ) -> tuple[float, Any]:
         """Take turns, and keep the round with the median ratio: a shared machine's speed drifts."""
-        plain = (self._baseline, self._npz(name), "--time-epochs", epochs, "--device", device)
+        plain = (BASELINE, self._npz(name), "--time-epochs", epochs, "--device", device)
         ours = (PROBES, "epoch", self._npz(name), epochs, splits, device, seeds)
         rounds = [[python(*each, threads=1).json for each in (plain, ours)] for _ in range(3)]
         theirs, own = _median_round(rounds, "ms_per_model_epoch")
         return theirs["ms_per_model_epoch"], own
 
     def gpu(self) -> Rows:
-        if python("-c", "import torch; print(int(torch.cuda.is_available()))").json == 0:
+        if not (card := python(PROBES, "card").json):
             yield "GPU rows", "", "not measured: no GPU"
             return
+        yield "the card", "", card
         for name, target, seeds in (("wisconsin", "500x", 20), ("actor", "20x", 2)):
             plain, ours = self._epoch(name, 100, 10, "cuda", seeds)
             yield (
@@ -245,17 +248,14 @@ def _speedup(plain: float, ours: float) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--baseline", type=Path, required=True)
-    parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--runs", type=Path, help="A new folder that keeps the runs.")
     parser.add_argument("sections", nargs="*", help=f"Default: all of {', '.join(SECTIONS)}.")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"unknown sections: {', '.join(unknown)}")
-    os.environ["NAS_DATA_DIR"] = str(options.data.resolve())
     print("| measure | target | measured |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        suite = Suite(options.baseline, options.data, options.runs or Path(scratch))
+        suite = Suite(options.runs or Path(scratch))
         for section in options.sections or SECTIONS:
             for row in getattr(suite, section)():
                 print("|", " | ".join(row), "|", flush=True)
