@@ -40,7 +40,8 @@ def require_same_columns(encoding: dict[str, Any], graph: Graph, trained_ids: ND
             "Pass its files or its networkx graph, or use force=True to predict anyway."
         )
     known, trained_nodes = pd.Index(graph.ids).isin(trained_ids), len(trained_ids)
-    features = graph.features.tocsc() if sparse.issparse(graph.features) else graph.features  # type: ignore[union-attr]
+    features: Any = graph.features
+    features = features.tocsc() if sparse.issparse(features) else features
     rows, changes = rows_of_probes(entries, graph.ids), []
     for entry, span in spans(entries):
         if "scales" in entry:
@@ -89,25 +90,33 @@ def _changed_measure(
     old = values[known & (values != 0)]
     if not len(old):
         return "is empty for every known node" if scale["centre"] else None
-    if entry["kind"] == "date" or is_boolean(scale):  # time moves on, and a boolean has no unit
+    if entry["kind"] == "date":  # time moves on
         return None
     probes = {rows[id_]: value for id_, value in entry["probes"].items() if id_ in rows}
     probes = {row: value for row, value in probes.items() if values[row]}
-    if len(probes) >= _ENOUGH_PROBES:
-        moved = _probes_moved(np.array([*probes.values()]), values[[*probes]], scale)
+    if is_boolean(scale):
+        moved = len(old) >= _ENOUGH_PROBES and not (np.abs(old) == 1).any()
+    elif len(probes) >= _ENOUGH_PROBES:
+        moved = _probes_moved(np.array([*probes.values()]), values[[*probes]], np.ptp(old), scale)
     else:
         moved = not entry["probes"] and _left_its_scale(old, scale, known.sum() / trained_nodes)
     return "is on another scale for the known nodes, as if in another unit" if moved else None
 
 
-def _probes_moved(before: NDArray[np.float64], features: NDArray[Any], scale: Scale) -> bool:
-    """Whether all moved far, or all by the same factor. Fresh measurements do neither."""
+def _probes_moved(
+    before: NDArray[np.float64], features: NDArray[Any], extent: float, scale: Scale
+) -> bool:
+    """Whether all moved far, or all by the same factor. Fresh measurements do neither.
+
+    Args:
+        extent: The range of all the known nodes' features.
+    """
     then = np.empty(len(before), np.float32)
     apply_scale(before, scale, then)
     spreads = [np.subtract(*np.percentile(each, [80, 20])) for each in (features, then)]
     if abs(np.median(features - then)) > _FAR or spreads[0] > 4 * spreads[1] > 0:
         return True
-    if spreads[0] < spreads[1] / 10:
+    if extent < spreads[1] / 5:
         return True
     inside = np.maximum(np.abs(then), np.abs(features)) < MAX_DEVIATIONS
     before, now = before[inside], undo_scale(features[inside], scale)

@@ -1,8 +1,8 @@
 """From a table's columns to a feature matrix, and the plain record of how.
 
 A column's entry in the record has its `name`, its `kind`, its `width` in features, and whatever
-its kind fitted. A measure also has its `spelling` and `probes`, and words have their number of
-`unmatched` nodes, which got no feature from them.
+its kind fitted. A measure also has its `spelling`, its `probes` and its number of `odd_cells`.
+Words have their number of `unmatched` nodes, which got no feature from them.
 """
 
 import dataclasses
@@ -72,6 +72,7 @@ def fit_columns(
         entry = {"name": name, "kind": kind, "width": block.shape[0], **fit}
         if "scales" in fit:
             entry["spelling"] = dataclasses.asdict(spelling)
+            entry["odd_cells"] = len(strays)
             entry["probes"] = choose_probes(parsed[0], fit["scales"][0], ids)
         else:
             entry["unmatched"] = len(table) - int(np.count_nonzero(block.sum(0)))
@@ -104,7 +105,7 @@ def apply_columns(
         strays = _strays(table, name, parsed)
         if "scales" in entry:
             size, read = len(entry["scales"]), np.count_nonzero(~np.isnan(parsed).all(0))
-            if len(strays) > read or (read and len(parsed) != size):
+            if len(strays) - entry["odd_cells"] > read or (read and len(parsed) != size):
                 held = f"{size:,} numbers" if entry["kind"] == "vector" else f"a {entry['kind']}"
                 some = cells.take(strays[:100]) if len(strays) else sample(cells)
                 examples = listed(dict.fromkeys(map(str, some.to_pylist()[:3])))

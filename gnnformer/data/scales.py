@@ -15,7 +15,7 @@ Numbers: TypeAlias = NDArray[np.float64]
 MAX_DEVIATIONS = 10
 ENOUGH_ROWS = 100_000
 _MOSTLY_ZERO = 0.2  # the share of other values
-_HEAVY_TAIL = 5  # the normal distribution's is 2.9, and the exponential's 4.8
+_HEAVY_TAIL = 5.001  # the normal distribution's is 2.9, and the exponential's 4.8
 _HEAVY_KURTOSIS = 20  # theirs are 3 and 9
 _FENCE = 10.001  # times the reach of the usual values; not 10, on which round values would lie
 
@@ -36,7 +36,8 @@ def fit_scale(numbers: Numbers) -> Scale | None:
     usual, unit = _without_outliers(known), None
     # Without the logarithm, a tail of huge counts or prices would squash all the others together.
     if _has_heavy_tail(known, usual):
-        unit = float(np.quantile(np.abs(filled), 0.1, method="lower"))
+        sizes = np.abs(filled)
+        unit = float(max(np.quantile(sizes, 0.1, method="lower"), sizes.max() * 1e-200))
         usual = _without_outliers(_logged(known, unit))
     centre = 0.0 if mostly_zero else float(usual.mean())
     return {"log_unit": unit, "centre": centre, "scale": _root_mean_square(usual - centre)}
@@ -52,8 +53,9 @@ def known_sample(numbers: Numbers) -> Numbers:
 
 def apply_scale(numbers: Numbers, scale: Scale, out: NDArray[np.float32]) -> None:
     """Write the scaled values to `out`, with 0 for a gap."""
-    centred = _logged(numbers, scale["log_unit"]) - scale["centre"]
-    centred /= scale["scale"]
+    with np.errstate(over="ignore"):  # what overflows is clipped
+        centred = _logged(numbers, scale["log_unit"]) - scale["centre"]
+        centred /= scale["scale"]
     np.clip(centred, -MAX_DEVIATIONS, MAX_DEVIATIONS, out=out)
     out[np.isnan(out)] = 0
 
@@ -85,7 +87,7 @@ def _has_heavy_tail(numbers: Numbers, usual: Numbers) -> bool:
     _, (half, most) = _reach(np.unique(numbers), [0.5, 0.95])
     deviations = usual - usual.mean()
     kurtosis = np.square(np.square(deviations / _root_mean_square(deviations))).mean()
-    return bool(round(most / half, 6) > _HEAVY_TAIL or kurtosis > _HEAVY_KURTOSIS)
+    return bool(most > _HEAVY_TAIL * half or kurtosis > _HEAVY_KURTOSIS)
 
 
 def _without_outliers(numbers: Numbers) -> Numbers:

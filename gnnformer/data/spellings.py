@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from gnnformer.data.cells import (
     Spelling,
     Votes,
+    are_booleans,
     decimal_votes,
     filled_sample,
     find_spelling,
@@ -81,12 +82,14 @@ class Dialect:
         if question is None or not pa.types.is_string(cells.type):
             return self.usual
         stored, scale = Spelling(**entry["spelling"]), entry["scales"][0]
-        stored = dataclasses.replace(stored, booleans=scale is None or is_boolean(scale))
+        some = filled_sample(cells, _VOTERS)
+        if (scale is None or is_boolean(scale)) and 2 * are_booleans(some).sum() > len(some):
+            stored = dataclasses.replace(stored, booleans=True)  # 0 and 1, now written as words
         if entry["kind"] == "date" and stored.first_year is None and entry["probes"]:
             middle = 1970 + np.median([*entry["probes"].values()]) / 365.2425
             stored = dataclasses.replace(stored, first_year=int(middle) - 50)
 
-        votes = question.votes(filled_sample(cells, _VOTERS))
+        votes = question.votes(some)
         probes = {rows[id_]: value for id_, value in entry["probes"].items() if id_ in rows}
         hits = {
             a: self._hits(name, _answered(stored, question, a), question, probes)

@@ -28,7 +28,7 @@ def _encoding_from_1(data: Data) -> Data:
         if "scales" not in entry:
             return entry | {"unmatched": None}
         scales = [scale and _scale_from_1(**scale) for scale in entry["scales"]]
-        return entry | {"scales": scales, "spelling": _spelling_1(), "probes": {}}
+        return entry | {"scales": scales, "spelling": _spelling_1(), "probes": {}, "odd_cells": 0}
 
     return data | {"columns": [*map(column, data["columns"])]}
 

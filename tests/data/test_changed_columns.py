@@ -21,6 +21,7 @@ def table(seed, count=N):
         spent=random.lognormal(3, 2, count).round(2),
         refund=random.exponential(9, count).round(2) * (random.random(count) < 0.15),
         seen=pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(99, size=count), "D"),
+        paid=random.integers(2, size=count),
         plan=random.choice(["basic", "plus", "pro"], count),
         town=[f"t{t}" for t in random.zipf(1.3, count)],
     )
@@ -54,6 +55,7 @@ CHANGES = {
     "cents": ("spent", BEFORE["spent"] * 100),
     "thousands": ("spent", BEFORE["spent"] / 1000),
     "sparse": ("refund", BEFORE["refund"] * 100),
+    "percent": ("paid", BEFORE["paid"] * 100),
     "emptied": ("age", ""),
     "respelled": ("plan", BEFORE["plan"].str[:2]),
     "all towns": ("town", BEFORE["town"] + " city"),

@@ -67,7 +67,7 @@ def test_the_kind_of_a_doubtful_column(tmp_path, cells, kind):
         lambda v: str(tuple(v.tolist())),
         lambda v: "{" + ",".join(map(str, v)) + "}",
         lambda v: f"tensor({v.tolist()}, dtype=torch.float64)",
-        lambda v: f"(4,[0,1,2,3],{v.tolist()})",
+        lambda v: f"(5,[0,1,3,4],{v.tolist()})" if v[0] > 0 else str(np.insert(v, 2, 0)),
     ],
 )
 def test_vectors_as_programs_print_them(tmp_path, write):
@@ -75,7 +75,9 @@ def test_vectors_as_programs_print_them(tmp_path, write):
     np.testing.assert_allclose(graph.features, read(tmp_path, nodes(x=CLEAN["vector"])).features)
 
 
-@pytest.mark.parametrize("gap", ["[]", "[nan, nan, nan, nan]", "[None, None, None, None]", "0"])
+@pytest.mark.parametrize(
+    "gap", ["[]", "[nan, nan, nan, nan]", "[None, None, None, None]", "0", "..."]
+)
 def test_a_missing_vector_is_a_gap(tmp_path, gap):
     graph = read(tmp_path, nodes(x=put(CLEAN["vector"], [5], gap)))
     assert features(graph, "x")[5].tolist() == [0, 0, 0, 0, 1]
@@ -109,7 +111,7 @@ def test_two_digit_years_keep_their_order(tmp_path, form, name, years):
 
 
 def test_type_settles_the_kind(tmp_path):
-    frame = nodes(grade=AMOUNTS % 4, store_id=AMOUNTS % 9, mixed=["1", "2", "A", "B"] * 30)
+    frame = nodes(grade=AMOUNTS % 4, store_id=AMOUNTS % 9, mixed=["1", "2", "A", "B", "C"] * 24)
     graph = read(tmp_path, frame, type=("Grade=category", "store_id=number", "mixed=number"))
     assert [each["kind"] for each in graph.encoding["columns"]] == [
         *("number", "category", "number", "number")

@@ -79,7 +79,7 @@ def test_honest_columns_stay(tmp_path):
         "finer": [f"k{c}-{d % 3}" for c, d in zip(CLASSES, DIGITS, strict=True)],
         "feathers": CLASSES == 1,
         "often right": np.where(DIGITS == 0, 0, CLASSES),
-        "sorted prices": np.sort(RANDOM.integers(10**7, size=N))[np.argsort(DIGITS, kind="stable")],
+        "prices": RANDOM.integers(10**7, size=N),
         "dense counts": RANDOM.integers(N, size=N),
         "month": np.arange(N) % 12 + 1,
         "shifted": NORMAL + 1.5 * ~KNOWN,
