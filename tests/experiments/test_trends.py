@@ -15,7 +15,10 @@ from gnnformer import InputError
 from gnnformer.config import BLOCKS
 from nas.experiments.trends.settings import TrendSettings
 from nas.experiments.trends.sweep import RECIPE, Trends
+from nas.folder.models import read_outputs
+from nas.folder.nodes import read_nodes
 from nas.folder.store import Store
+from nas.results.intervals import Scorer
 from nas.settings import Resources
 
 SHORT = ["--max-depth", 1, "--max-epochs", 8, "--num-splits", 2, "--device", "cpu"]
@@ -64,11 +67,12 @@ def test_a_row_is_what_training_that_stack_alone_gives(swept, files, tmp_path):
     run = nas.run_training(
         RECIPE.replace(blocks="PT"), files[2], out=tmp_path, **QUICK | {"max_epochs": 8}
     )
-    store = Store.open(run.path)  # a sweep scores the models' own outputs
-    store.manifest = store.manifest.model_copy(update={"calibrated": False})
-    alone = nas.Run(store).summary["best"]
+    store, nodes = Store.open(run.path), read_nodes(run.path)
+    # A sweep scores each split's own outputs, with no calibration.
+    outputs = [read_outputs(store.model_path(run.best.key, split)) for split in (0, 1)]
+    alone = [run.summary["best"]["val"], Scorer(nodes, "accuracy", 1).mean(outputs)]
     means = rows[rows["topology"]][["val", "test"]].mean().tolist()
-    assert means == pytest.approx([alone["val"], alone["test"]], abs=1e-5)
+    assert means == pytest.approx(alone, abs=1e-5)
 
 
 def test_the_page_shows_every_plot_and_sentence_and_keeps_names_as_text(swept, browser):
