@@ -4,6 +4,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -15,7 +16,7 @@ from gnnformer.errors import InputError
 from gnnformer.graph import UNLABELLED, Graph, Split
 from gnnformer.layout import training_bytes
 from gnnformer.task import Task
-from nas.engine.job import Job, Outcome
+from nas.engine.job import Job, Outcome, Work
 from nas.engine.schedule import RunSchedule
 from nas.folder.manifest import describe_run, new_folder
 from nas.folder.nodes import read_nodes, write_nodes
@@ -71,25 +72,23 @@ def train_candidate(
     )
     screen.graph(graph, manifest)
     screen.say(f"Training {candidate.architecture.name} on {len(splits)} {protocol} splits")
-    validated = None
+    path, validated = out or new_folder(graph.name), None
+    train = partial(_train, graph=graph, crew=crew, errors_in=path)
     if refit:
         with tempfile.TemporaryDirectory() as scratch:
-            tuned = _train(Path(scratch, "tuned"), manifest, candidate, graph, splits, crew)
+            tuned = train(Path(scratch, "tuned"), manifest, candidate, splits)
             (validated,) = tuned.finalists
             epochs = round(median(split.best_epoch for split in validated.splits))
             candidate = candidate.replace(max_epochs=epochs)
             # How confident a model is depends on its epochs, so the refit's are rehearsed.
             unstopped = [replace(split, val=_NOBODY) for split in splits]
-            rehearsal = _train(
-                Path(scratch, "fixed"), manifest, candidate, graph, unstopped, crew, validated
-            )
+            rehearsal = train(Path(scratch, "fixed"), manifest, candidate, unstopped, validated)
             manifest = _refit_manifest(tuned, rehearsal)
         labelled = np.flatnonzero(graph.labels != UNLABELLED)
         splits = (Split(train=labelled, val=_NOBODY, test=_NOBODY),) * len(splits)
         screen.say(f"Refitting on every labelled node for {candidate.training.max_epochs} epochs")
-    path = out or new_folder(graph.name)
     with locked(path):
-        run = Run(_train(path, manifest, candidate, graph, splits, crew, validated))
+        run = Run(train(path, manifest, candidate, splits, validated))
         run.export()
     screen.results(run)
     return run
@@ -111,11 +110,14 @@ def _train(
     path: Path,
     manifest: Manifest,
     candidate: Candidate,
-    graph: Graph,
     splits: Sequence[Split],
-    crew: Crew,
     validated: Result | None = None,
+    *,
+    graph: Graph,
+    crew: Crew,
+    errors_in: Path,
 ) -> Store:
+    """Train into `path`. That may be a scratch folder, so a traceback goes to `errors_in`."""
     store = Store.create(path, manifest)
     write_nodes(path, graph, splits)
     job = Job(
@@ -126,7 +128,9 @@ def _train(
         keep_models=True,
     )
     task = Task.of(graph, splits, manifest.metric, manifest.edge_unit)
-    run_on_threads(_OneJob(store, job, validated), [task], crew, lambda: False)
+    schedule = _OneJob(store, job, validated)
+    schedule.folder = errors_in
+    run_on_threads(schedule, [task], crew, lambda: False)
     require_finalist(store)
     return store
 
@@ -138,7 +142,7 @@ class _OneJob(RunSchedule):
         super().__init__(store, time.time())
         self._job, self._validated = job, validated
 
-    def jobs(self) -> Iterator[Job | None]:
+    def jobs(self) -> Iterator[Work | None]:
         yield from self.complete([self._job])
 
     def record(self, outcome: Outcome) -> None:

@@ -44,6 +44,10 @@ class Screen:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Take the live bar off the terminal."""
         if self._bar:
             self._bar.stop()
         self._bar = None
@@ -63,7 +67,7 @@ class Screen:
     def workers(self, pool: "Pool") -> None:
         self.say(f"Training {'on Ray' if pool.on_ray else 'in this process'}: {pool.crew}")
         if pool.dashboard:
-            self.say(f"Ray dashboard: {pool.dashboard} (token: `ray get-auth-token`)")
+            self.say(pool.dashboard)
 
     def retrying(self, name: str) -> None:
         self.say(f"A worker failed or was lost, so {name} runs again.")

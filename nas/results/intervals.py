@@ -101,10 +101,6 @@ class Scorer:
             chunks.append(total / len(splits))
         return Draws(*torch.cat(chunks, 1).numpy())
 
-    def resampled(self, outputs: Sequence[Tensor]) -> list[float]:
-        """The draws for an interval's lower end."""
-        return self.draws(outputs).pessimistic.tolist()
-
     def _imagined(self, seen: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
         """The imagined nodes' classes, and how much of a node each is.
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 from support import command
 
 from gnnformer import InputError
@@ -45,6 +46,14 @@ def test_every_model_has_a_score_a_time_and_a_memory(ablated):
         assert row.gain == pytest.approx(difference, abs=1e-5) and row.low <= row.gain <= row.high
 
 
+def test_a_handful_of_test_nodes_gives_wide_intervals(ablated):
+    table = pd.read_csv(ablated / "ablation.csv")
+    for row in table.itertuples():  # 16 sealed test nodes, and a mean over two splits
+        exact = binomtest(round(16 * row.test), 16).proportion_ci()
+        assert row.test_high - row.test_low > 0.6 * (exact.high - exact.low)
+    assert (table["test_high"] > table["test"]).all() and (table["test_low"] < table["test"]).all()
+
+
 def test_every_model_is_tuned_alike_and_on_validation_alone(ablated):
     scores = Ledger.open(ablated, "ablate").scores
     table = pd.read_csv(ablated / "ablation.csv", index_col="model")
@@ -59,6 +68,9 @@ def test_it_resumes_to_the_same_scores(ablated, tmp_path):
     folder = shutil.copytree(ablated, tmp_path / "moved")
     for file in folder.glob("batches/*transformer*.json"):
         file.unlink()
+    (folder / "batches/gcn-cost.json").unlink()
+    for torn in folder.glob("batches/sage-*-tuning.json"):
+        torn.write_text(torn.read_text()[:20])
     before, kept = pd.read_csv(folder / "ablation.csv", index_col="model"), ["val", "test", "lr"]
     pd.testing.assert_frame_equal(ablate(None, folder)[kept], before[kept])
 

@@ -224,6 +224,13 @@ def test_train_reproduces_the_searchs_score(undisturbed, tmp_path):
     assert len(trained.predict()) == len(searched.predict())
 
 
+def test_a_refit_keeps_the_traceback_of_its_first_training(tmp_path, monkeypatch):
+    monkeypatch.setattr("gnnformer.training.Trainer.train", lambda *_: 1 / 0)
+    with pytest.raises(InputError, match="ZeroDivisionError"):
+        nas.run_training(Candidate.of(blocks="TP"), GRAPH, refit=True, out=tmp_path, **QUICK)
+    assert "1 / 0" in next(tmp_path.glob("errors/*.txt")).read_text()
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_refit_trains_on_every_label_and_reports_no_test_score(tmp_path, classes):
     graph, candidate = small_graph(classes), Candidate.of(blocks="TP")
