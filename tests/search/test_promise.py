@@ -92,7 +92,9 @@ def outcome(seed, folder):
 def outcomes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("promise")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(nas.Run, "export", lambda _: None)  # plots would take most of the time
+        # Plots, and the pilots that set the pruning, would take most of the time.
+        patch.setattr(nas.Run, "export", lambda _: None)
+        patch.setattr("nas.engine.controller.PILOTS", ())
         return pd.DataFrame([outcome(seed, folder) for seed in range(TABLES)])
 
 
