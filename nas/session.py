@@ -160,6 +160,7 @@ class Sitting:
             [task],
             crew,
             store.manifest.threads,
+            say=self.screen.say,
             deadline=deadline,
             callbacks=self.callbacks,
         ) as pool:

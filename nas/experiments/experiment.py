@@ -142,7 +142,10 @@ class Experiment(Schedule, Generic[S]):
                 for note in subject.graph.notes:
                     self.screen.say(f"  {note}")
         crew = None if place == "cluster" else local_crew(resources, tasks, None, None)
-        with open_pool(place, resources, tasks, crew, None) as pool, self.screen:
+        with (
+            open_pool(place, resources, tasks, crew, None, say=self.screen.say) as pool,
+            self.screen,
+        ):
             stop.listen()
             self.crew = pool.crew
             self.screen.workers(pool)

@@ -1,8 +1,9 @@
 """The process that holds a Ray of our own: `python head.py FOLDER OPTIONS`.
 
-It prints Ray's addresses as a line of JSON. When its standard input closes, which happens however
-the command ends, it kills all that it started and removes Ray's folder. It stands apart from the
-command, so a signal to the command's process group leaves Ray up until the results are written.
+It prints Ray's address, and later the dashboard's, as lines of JSON. When its standard input
+closes, which happens however the command ends, it kills all that it started and removes Ray's
+folder. It stands apart, so a signal to the command's process group leaves Ray up until the results
+are written.
 """
 
 import json
@@ -11,10 +12,13 @@ import shutil
 import signal
 import sys
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 import psutil
+
+_DASHBOARD_NICENESS = int(os.environ.get("NN", 5))  # training comes first
 
 
 def main(folder: str, options: dict[str, Any]) -> None:
@@ -25,22 +29,32 @@ def main(folder: str, options: dict[str, Any]) -> None:
     with os.fdopen(os.dup(1), "w") as answer:
         os.dup2(2, 1)  # Ray prints whatever its logging is set to
         try:
-            node = _start(options | {"temp_dir": folder})
-            json.dump({"address": node.gcs_address, "dashboard": node.webui_url}, answer)
+            for line in _start(options | {"temp_dir": folder}):
+                print(json.dumps(line), file=answer, flush=True)
         except Exception as error:
-            json.dump({"error": str(error)}, answer)
-        answer.write("\n")
+            print(json.dumps({"error": str(error)}), file=answer, flush=True)
     ending.join()
 
 
-def _start(options: dict[str, Any]) -> Any:
+def _start(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """What `ray.init` does, less connecting: the dashboard would list this process as a job."""
     from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
     from ray._private.node import Node
     from ray._private.parameter import RayParams
 
+    class DashboardLast(Node):
+        def start_api_server(self, **settings: Any) -> None:
+            """Ray would start no worker until its dashboard is up, which takes seconds."""
+
     ensure_token_if_auth_enabled()
-    return Node(RayParams(**options), head=True, shutdown_at_exit=False, spawn_reaper=False)
+    node = DashboardLast(
+        RayParams(**options), head=True, shutdown_at_exit=False, spawn_reaper=False
+    )
+    yield {"address": node.gcs_address}
+    if options["include_dashboard"] is not False:
+        os.nice(_DASHBOARD_NICENESS)
+        Node.start_api_server(node, include_dashboard=None, raise_on_failure=False)
+    yield {"dashboard": node.webui_url}
 
 
 def _end_with_the_command(folder: str) -> None:

@@ -77,17 +77,17 @@ def open_pool(
     crew: Crew | None,
     threads: int | None,
     *,
+    say: Callable[[str], None],
     deadline: float = math.inf,
     callbacks: Sequence[Any] = (),
-    meanwhile: Callable[[], None] = lambda: None,
 ) -> Iterator[Pool]:
     """Open a place to train.
 
     Args:
         crew: This machine's. A Ray that is already running is counted once connected.
+        say: Is told where the dashboard is.
         deadline: When waiting for a cluster's GPUs must end.
         callbacks: Tune's.
-        meanwhile: What to do while a Ray of our own starts.
     """
     if crew and place == "threads":
         from nas.workers.threads import run_on_threads
@@ -97,16 +97,14 @@ def open_pool(
         )
         return
     if crew:
-        session = local_ray(crew, while_starting=meanwhile)
+        session = local_ray(crew, say)
     else:
-        session = cluster_ray(resources.address) if resources.address else nullcontext("")  # type: ignore[assignment]
-    with session as dashboard:
+        session = cluster_ray(resources.address, say) if resources.address else nullcontext()  # type: ignore[assignment]
+    with session:
         from nas.workers.tune import run_on_tune
 
         count = (lambda: crew) if crew else _Census(resources, _largest(tasks), threads, deadline)
-        yield Pool(
-            count(), lambda s, stop: run_on_tune(s, tasks, count, stop, callbacks), dashboard
-        )
+        yield Pool(count(), lambda s, stop: run_on_tune(s, tasks, count, stop, callbacks))
 
 
 def _largest(tasks: Sequence[Task]) -> Sizes:

@@ -7,14 +7,16 @@ import secrets
 import socket
 import sys
 import tempfile
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
-from typing import Any
+from typing import Any, TextIO
 
 from gnnformer.errors import InputError
 from nas.workers.failures import Failure
@@ -51,8 +53,8 @@ def ray_is_running() -> bool:
 
 
 @contextmanager
-def local_ray(crew: Crew, while_starting: Callable[[], None] = lambda: None) -> Iterator[str]:
-    """Start a Ray of our own, and yield a line about its dashboard."""
+def local_ray(crew: Crew, say: Callable[[str], None]) -> Iterator[None]:
+    """Start a Ray of our own. Its dashboard comes up later, and then `say` gets a line on it."""
     if "ray" in sys.modules:
         raise RuntimeError("Ray was imported before its loopback settings were made.")
     folder = _short_folder()
@@ -64,7 +66,7 @@ def local_ray(crew: Crew, while_starting: Callable[[], None] = lambda: None) -> 
         "include_dashboard": None if _has_dashboard() else False,
         "include_log_monitor": False,
         "no_monitor": True,
-        # Spare worker processes would only take time from the ones that train.
+        # Tune uses no worker process that was started ahead, so those would only take time.
         "_system_config": {"enable_worker_prestart": False, "prestart_worker_first_driver": False},
     }
     command = [
@@ -79,9 +81,10 @@ def local_ray(crew: Crew, while_starting: Callable[[], None] = lambda: None) -> 
         environment(LOOPBACK | settings | (token := _token_beside(folder))),
         Popen(command, start_new_session=True, **pipes) as head,
     ):
-        while_starting()
+        import_module("ray.tune")  # on a core that the start leaves idle
         assert head.stdout is not None
-        started = json.loads(head.stdout.readline() or '{"error": "its process died"}')
+        answers = os.fdopen(os.dup(head.stdout.fileno()))  # `head` closes its own, read or not
+        started = json.loads(answers.readline() or '{"error": "its process died"}')
         if "error" in started:
             raise InputError(
                 f"Ray did not start: {started['error'].rstrip('.')}. --no-ray trains without it."
@@ -91,7 +94,8 @@ def local_ray(crew: Crew, while_starting: Callable[[], None] = lambda: None) -> 
                 raise InputError(
                     "torch sees a GPU, and Ray does not. Use --no-ray or --device cpu."
                 )
-            yield _dashboard_line(started["dashboard"], *token.values())
+            threading.Thread(target=_announce, args=(answers, say, token), daemon=True).start()
+            yield
 
 
 def _short_folder() -> str:
@@ -119,6 +123,12 @@ def _has_dashboard() -> bool:
     return bool(spec and spec.origin and (Path(spec.origin).parent / _PAGES).exists())
 
 
+def _announce(answers: TextIO, say: Callable[[str], None], token: Mapping[str, str]) -> None:
+    with answers:
+        if line := answers.readline():
+            say(_dashboard_line(json.loads(line).get("dashboard"), *token.values()))
+
+
 def _dashboard_line(address: str | None, token_file: str | None = None) -> str:
     if not address:
         return "This Ray has no dashboard. `pip install 'ray[default]'` adds it."
@@ -127,8 +137,8 @@ def _dashboard_line(address: str | None, token_file: str | None = None) -> str:
 
 
 @contextmanager
-def cluster_ray(address: str) -> Iterator[str]:
-    """Join a running cluster, and yield a line about its dashboard."""
+def cluster_ray(address: str, say: Callable[[str], None]) -> Iterator[None]:
+    """Join a running cluster, and `say` where its dashboard is."""
     if "://" in address or address == "local":
         raise InputError(
             f"The Ray address {address!r} is not a head node's. Run on a machine of the cluster "
@@ -143,7 +153,9 @@ def cluster_ray(address: str) -> Iterator[str]:
                 f"No Ray head answers at {address} ({error}). Give --address as HOST:PORT."
             ) from None
     with _connected(address=address) as dashboard:
-        yield _dashboard_line(dashboard) if dashboard else ""
+        if dashboard:
+            say(_dashboard_line(dashboard))
+        yield
 
 
 @contextmanager

@@ -32,9 +32,13 @@ class Worker(tune.Trainable):
         return tune.PlacementGroupFactory([config["resources"]])
 
     def setup(self, config: dict[str, Any], tasks: Sequence[Task], crew: Crew) -> None:  # type: ignore[override]
-        gc.set_threshold(50_000)  # which speeds the imports up
         keep_freed_memory()
+        gc.disable()  # importing torch makes a million objects that live to the end
         from nas.workers.bench import Bench
+
+        gc.freeze()
+        gc.set_threshold(50_000)
+        gc.enable()
 
         self._jobs: SimpleQueue[Work] = SimpleQueue()
         self._rows: SimpleQueue[Row] = SimpleQueue()
