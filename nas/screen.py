@@ -66,8 +66,6 @@ class Screen:
 
     def workers(self, pool: "Pool") -> None:
         self.say(f"Training {'on Ray' if pool.on_ray else 'in this process'}: {pool.crew}")
-        if pool.dashboard:
-            self.say(pool.dashboard)
 
     def retrying(self, name: str) -> None:
         self.say(f"A worker failed or was lost, so {name} runs again.")

@@ -129,6 +129,7 @@ class Sitting:
             return conclude()
 
     def _conclude(self, store: Store, stop: StopRequest, resume: str) -> "Run":
+        self.screen.close()
         if stop() and not store.finalists:
             raise Interrupted(f"Stopped before any candidate had finished. {resume}")
         from nas.run import Run

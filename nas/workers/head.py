@@ -18,8 +18,6 @@ from typing import Any
 
 import psutil
 
-_DASHBOARD_NICENESS = int(os.environ.get("NN", 5))  # training comes first
-
 
 def main(folder: str, options: dict[str, Any]) -> None:
     # Slurm and systemd signal every process of a job. Ray's processes inherit this mask.
@@ -52,7 +50,6 @@ def _start(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
     )
     yield {"address": node.gcs_address}
     if options["include_dashboard"] is not False:
-        os.nice(_DASHBOARD_NICENESS)
         Node.start_api_server(node, include_dashboard=None, raise_on_failure=False)
     yield {"dashboard": node.webui_url}
 

@@ -29,11 +29,10 @@ Place = Literal["threads", "own ray", "cluster", "running ray"]
 
 @dataclass(frozen=True)
 class Pool:
-    """Workers that are ready. `dashboard` is a line on where to watch them."""
+    """Workers that are ready."""
 
     crew: Crew
     runner: Callable[[Schedule, Callable[[], bool]], None]
-    dashboard: str = ""
     on_ray: bool = True
 
     def run(self, schedule: Schedule, stopping: Callable[[], bool]) -> None:

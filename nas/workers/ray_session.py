@@ -81,7 +81,8 @@ def local_ray(crew: Crew, say: Callable[[str], None]) -> Iterator[None]:
         environment(LOOPBACK | settings | (token := _token_beside(folder))),
         Popen(command, start_new_session=True, **pipes) as head,
     ):
-        import_module("ray.tune")  # on a core that the start leaves idle
+        for module in ("nas.workers.tune", "tensorboardX"):  # on a core that the start leaves idle
+            import_module(module)
         assert head.stdout is not None
         answers = os.fdopen(os.dup(head.stdout.fileno()))  # `head` closes its own, read or not
         started = json.loads(answers.readline() or '{"error": "its process died"}')
