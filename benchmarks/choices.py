@@ -18,10 +18,10 @@ import numpy as np
 from scipy.stats import sem
 
 import nas
-from gnnformer.allocator import keep_freed_memory
 from gnnformer.data.load import load_graph
+from gnnformer.data.splits import choose_splits
 from gnnformer.graph import Split
-from gnnformer.splits import choose_splits
+from gnnformer.training.allocator import keep_freed_memory
 from search_spaces import Range, wide
 from search_spaces.portfolio import read_portfolio
 

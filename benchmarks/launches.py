@@ -17,10 +17,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import nas
-from gnnformer import devices
-from gnnformer.optimizer import PackAdam
-from gnnformer.packing import Packing
-from nas.workers.bench import Bench
+from gnnformer.training import devices
+from gnnformer.training.optimizer import PackAdam
+from gnnformer.training.packing import Packing
+from nas.execution.worker import Worker
 
 CARD_BYTES = 80 * 2**30
 
@@ -37,13 +37,13 @@ class Launches(TorchDispatchMode):
 
 
 def count(dataset: str, budget: int, seed: int) -> dict[str, Any]:
-    launches, by_job, run_job, step = Launches(), {}, Bench.run, PackAdam.step
+    launches, by_job, run_job, step = Launches(), {}, Worker.run, PackAdam.step
     pack_epochs = 0
 
-    def counted_job(bench: Bench, job: Any, watcher: Any) -> Any:
+    def counted_job(worker: Worker, job: Any, reporter: Any) -> Any:
         before = launches.by_operator.total()
         with launches:
-            outcomes = run_job(bench, job, watcher)
+            outcomes = run_job(worker, job, reporter)
         by_job[job.name] = launches.by_operator.total() - before
         return outcomes
 
@@ -57,7 +57,7 @@ def count(dataset: str, budget: int, seed: int) -> dict[str, Any]:
         patch.object(devices, "gpu", lambda number: torch.device("cpu")),
         patch.object(devices, "free_bytes", lambda device: CARD_BYTES),
         patch.object(Packing, "of_device", lambda device: Packing.of_gpu(CARD_BYTES)),
-        patch.object(Bench, "run", counted_job),
+        patch.object(Worker, "run", counted_job),
         patch.object(PackAdam, "step", counted_step),
         tempfile.TemporaryDirectory() as out,
     ):

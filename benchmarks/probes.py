@@ -16,15 +16,15 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from gnnformer.allocator import keep_freed_memory
 from gnnformer.config import BLOCKS, Candidate
+from gnnformer.data.datasets.synthetic import synthetic_graph
 from gnnformer.data.load import load_graph
-from gnnformer.data.synthetic import synthetic_graph
+from gnnformer.data.splits import choose_splits
 from gnnformer.graph import Graph
-from gnnformer.layout import count_multiply_adds, count_parameters
-from gnnformer.splits import choose_splits
-from gnnformer.task import Task
-from gnnformer.training import Model, Trainer
+from gnnformer.nn.layout import count_multiply_adds, count_parameters
+from gnnformer.training.allocator import keep_freed_memory
+from gnnformer.training.task import Task
+from gnnformer.training.trainer import Model, Trainer
 
 TIMED_MODELS = [Candidate.of(blocks=[block] * 2) for block in BLOCKS]  # as the baseline's
 

@@ -17,7 +17,7 @@ from typing import Any
 
 from harness import Measured, python, run_name
 
-from nas.workers.ray_session import KEEP_FREED, environment
+from nas.execution.ray.connection import KEEP_FREED, environment
 
 Rows = Iterator[tuple[str, str, str]]
 

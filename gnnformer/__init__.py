@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gnnformer.data.source import GraphSource
     from gnnformer.errors import InputError
     from gnnformer.graph import Graph
-    from gnnformer.module import GNNFormer
+    from gnnformer.nn.module import GNNFormer
 
 __all__ = [
     "Architecture",
@@ -27,7 +27,7 @@ __getattr__ = lazy_exports(
     __name__,
     Architecture="config",
     Candidate="config",
-    GNNFormer="module",
+    GNNFormer="nn.module",
     Graph="graph",
     GraphSource="data.source",
     InputError="errors",

@@ -117,8 +117,8 @@ class Candidate(Record):
         return _digest(self.model_dump_json(exclude_defaults=True, exclude=unused))
 
 
-class Rival(Record):
-    """A model of stock layers to compare GNNFormer with. `gnnformer/rivals.py` builds it.
+class Baseline(Record):
+    """A model of stock layers to compare GNNFormer with. `gnnformer/baselines/` builds it.
 
     Attributes:
         feed_forward: Whether each block of a transformer ends in a feed-forward network.

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from gnnformer.graph import UNLABELLED, Graph
-from gnnformer.task import Task
+from gnnformer.training.task import Task
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Option
 
 from gnnformer.data.source import GraphSource
-from nas.cli import Out, amend_source, require_graph, run_command
+from nas.cli.options import Out, amend_source, require_graph, run_command
 from nas.experiments.ablation.settings import AblationSettings
-from nas.settings import Resources
+from nas.storage.settings import Resources
 
 
 def ablate(

@@ -7,12 +7,12 @@ from typing import Any
 
 from gnnformer.config import Candidate
 from gnnformer.errors import InputError
+from nas.cli.console import Console
+from nas.execution.ray.connection import ray_is_running
 from nas.retraining import train_candidate
 from nas.run import Run
-from nas.screen import Screen
-from nas.session import Sitting
-from nas.settings import Evaluation, Resources, Settings
-from nas.workers.ray_session import ray_is_running
+from nas.searching import Sitting
+from nas.storage.settings import Evaluation, Resources, Settings
 from search_spaces import SpaceFunction
 
 
@@ -98,7 +98,7 @@ def run_training(
         device=device,
         refit=refit,
         out=Path(out) if out else None,
-        screen=Screen(quiet=not progress),
+        console=Console(quiet=not progress),
         label=label,
     )
 
@@ -115,7 +115,7 @@ def _sitting(
     return Sitting(
         place="running ray" if on_ray else "threads",
         resources=Resources.parse({"device": device, "workers": workers, "no_ray": no_ray}),
-        screen=Screen(quiet=not progress),
+        console=Console(quiet=not progress),
         started=time.time(),
         callbacks=tuple(callbacks),
     )

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gnnformer.data.catalog import BENCHMARKS, SYNTHETIC
+from gnnformer.data.datasets.catalog import BENCHMARKS, SYNTHETIC
 from gnnformer.data.source import GraphSource
 from gnnformer.errors import InputError
-from nas.cli import run_command
-from nas.wording import printable
+from nas.cli.options import run_command
+from nas.results.wording import printable
 
 if TYPE_CHECKING:
     from gnnformer.graph import Graph
@@ -35,7 +35,7 @@ def describe(
 
 
 def _list_data_sets(source: GraphSource, json: bool) -> None:
-    from gnnformer.data.benchmarks import find_benchmark
+    from gnnformer.data.datasets.benchmarks import find_benchmark
 
     rows = [(SYNTHETIC, "a generated graph; see --homophily", "accuracy", 0, True)]
     for name, entry in BENCHMARKS.items():
@@ -86,7 +86,7 @@ def _show(graph: "Graph") -> None:
 
 
 def _splits(graph: "Graph") -> str:
-    from gnnformer.splits import choose_splits
+    from gnnformer.data.splits import choose_splits
 
     try:
         protocol, splits = choose_splits(graph)
@@ -117,7 +117,7 @@ def _columns(encoding: dict[str, Any]) -> Iterator[tuple[object, ...]]:
 
 
 def _treatment(entry: dict[str, Any]) -> str:
-    from gnnformer.data.scales import is_boolean
+    from gnnformer.data.features.scales import is_boolean
 
     scale = entry["scales"][0] if entry["kind"] == "number" else None
     if scale is None:

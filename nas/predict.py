@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gnnformer.data.source import GraphSource
-from nas.cli import amend_source, run_command
+from nas.cli.options import amend_source, run_command
 
 
 def predict(
@@ -26,7 +26,7 @@ def predict(
     ] = False,
 ) -> None:
     """Predict every node from a run. Name a graph only if it has changed since."""
-    from nas.folder.store import read_manifest
+    from nas.storage.store import read_manifest
 
     graph = amend_source(read_manifest(run).source, source)
     from nas.results.prediction import require_replaceable, write_predictions

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from nas.cli import run_command
+from nas.cli.options import run_command
 
 
 def report(run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")]) -> None:

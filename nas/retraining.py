@@ -14,23 +14,23 @@ import numpy as np
 from gnnformer.config import Candidate
 from gnnformer.errors import InputError
 from gnnformer.graph import UNLABELLED, Graph, Split
-from gnnformer.layout import training_bytes
-from gnnformer.task import Task
-from nas.engine.job import Job, Outcome, Work
-from nas.engine.schedule import RunSchedule
-from nas.folder.manifest import describe_run, new_folder
-from nas.folder.nodes import read_nodes, write_nodes
-from nas.folder.records import Manifest, Proposal, Result, Rung
-from nas.folder.store import Store, locked, require_free, search_batch
-from nas.graphs import read_graph, stored_source
+from gnnformer.nn.layout import training_bytes
+from gnnformer.training.task import Task
+from nas.cli.console import Console
+from nas.execution.job import Job, Outcome, Work
+from nas.execution.pool import allocate_locally
+from nas.execution.resources import Allocation
+from nas.execution.schedule import RunSchedule
+from nas.execution.threads import run_on_threads
+from nas.reporting.export import require_finalist
 from nas.results.ensemble import Ensemble
-from nas.results.export import require_finalist
 from nas.run import Run
-from nas.screen import Screen
-from nas.settings import Evaluation, Resources, Settings
-from nas.workers.hardware import Crew
-from nas.workers.pool import local_crew
-from nas.workers.threads import run_on_threads
+from nas.storage.graphs import read_graph, stored_source
+from nas.storage.manifest import describe_run, new_folder
+from nas.storage.nodes import read_nodes, write_nodes
+from nas.storage.records import Manifest, Proposal, Result, Rung
+from nas.storage.settings import Evaluation, Resources, Settings
+from nas.storage.store import Store, locked, require_free, search_batch
 
 _NOBODY = np.empty(0, np.int64)
 
@@ -43,7 +43,7 @@ def train_candidate(
     device: str,
     refit: bool,
     out: Path | None,
-    screen: Screen,
+    console: Console,
     label: str | None = None,
 ) -> Run:
     if out:
@@ -53,11 +53,11 @@ def train_candidate(
     graph, protocol, splits = read_graph(source, label, evaluation)
     task = Task.of(graph, splits, evaluation.metric)
     resources = Resources.parse({"device": device, "workers": 1, "no_ray": True})
-    crew = local_crew(resources, [task], 1, None)
-    if (needed := training_bytes(candidate.architecture, task.sizes)) > crew.memory:
+    allocation = allocate_locally(resources, [task], 1, None)
+    if (needed := training_bytes(candidate.architecture, task.sizes)) > allocation.memory:
         raise InputError(
             f"This model needs about {needed / 2**30:.1f} GiB on this graph, and "
-            f"{crew.memory / 2**30:.1f} GiB is free. Use fewer blocks or a smaller `hidden`."
+            f"{allocation.memory / 2**30:.1f} GiB is free. Use fewer blocks or a smaller `hidden`."
         )
     manifest = describe_run(
         graph,
@@ -70,10 +70,10 @@ def train_candidate(
         source=stored_source(source, label),
         space=None,
     )
-    screen.graph(graph, manifest)
-    screen.say(f"Training {candidate.architecture.name} on {len(splits)} {protocol} splits")
+    console.graph(graph, manifest)
+    console.say(f"Training {candidate.architecture.name} on {len(splits)} {protocol} splits")
     path, validated = out or new_folder(graph.name), None
-    train = partial(_train, graph=graph, crew=crew, errors_in=path)
+    train = partial(_train, graph=graph, allocation=allocation, errors_in=path)
     if refit:
         with tempfile.TemporaryDirectory() as scratch:
             tuned = train(Path(scratch, "tuned"), manifest, candidate, splits)
@@ -86,11 +86,11 @@ def train_candidate(
             manifest = _refit_manifest(tuned, rehearsal)
         labelled = np.flatnonzero(graph.labels != UNLABELLED)
         splits = (Split(train=labelled, val=_NOBODY, test=_NOBODY),) * len(splits)
-        screen.say(f"Refitting on every labelled node for {candidate.training.max_epochs} epochs")
+        console.say(f"Refitting on every labelled node for {candidate.training.max_epochs} epochs")
     with locked(path):
         run = Run(train(path, manifest, candidate, splits, validated))
         run.export()
-    screen.results(run)
+    console.results(run)
     return run
 
 
@@ -114,7 +114,7 @@ def _train(
     validated: Result | None = None,
     *,
     graph: Graph,
-    crew: Crew,
+    allocation: Allocation,
     errors_in: Path,
 ) -> Store:
     """Train into `path`. That may be a scratch folder, so a traceback goes to `errors_in`."""
@@ -130,7 +130,7 @@ def _train(
     task = Task.of(graph, splits, manifest.metric, manifest.edge_unit)
     schedule = _OneJob(store, job, validated)
     schedule.folder = errors_in
-    run_on_threads(schedule, [task], crew, lambda: False)
+    run_on_threads(schedule, [task], allocation, lambda: False)
     require_finalist(store)
     return store
 

@@ -7,14 +7,14 @@ from typing import Any, Self
 import pandas as pd
 
 from gnnformer.config import Candidate
-from gnnformer.data.changes import require_same_columns
+from gnnformer.data.features.changes import require_same_columns
 from gnnformer.data.load import load_graph
-from gnnformer.module import GNNFormer
-from nas.folder.models import read_weights
-from nas.folder.nodes import read_encoding, read_nodes
-from nas.folder.store import Store
-from nas.results.export import Findings, export, gather_findings, require_finalist
+from gnnformer.nn.module import GNNFormer
+from nas.reporting.export import Findings, export, gather_findings, require_finalist
 from nas.results.prediction import predict
+from nas.storage.models import read_weights
+from nas.storage.nodes import read_encoding, read_nodes
+from nas.storage.store import Store
 
 
 class Run:

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from gnnformer.data.source import GraphSource
-from nas.cli import Out, amend_source, require_graph, run_command
-from nas.settings import Resources, Settings, require_one_folder
+from nas.cli.options import Out, amend_source, require_graph, run_command
+from nas.storage.settings import Resources, Settings, require_one_folder
 
 
 def search(
@@ -22,16 +22,16 @@ def search(
 ) -> None:
     """Search for the stack of P and T blocks that classifies a graph's nodes best."""
     started = time.time()
-    from nas.folder.store import read_manifest
-    from nas.screen import Screen
-    from nas.session import Sitting
-    from nas.workers.pool import command_place
+    from nas.cli.console import Console
+    from nas.execution.pool import command_place
+    from nas.searching import Sitting
+    from nas.storage.store import read_manifest
 
     if resume is None:
         require_graph(source)
     require_one_folder(out, resume)
     place, resources = command_place(resources, read_manifest(resume).resources if resume else None)
-    sitting = Sitting(place=place, resources=resources, screen=Screen(), started=started)
+    sitting = Sitting(place=place, resources=resources, console=Console(), started=started)
     if resume is None:
         sitting.search(source, settings, out)
     else:

@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 from gnnformer.config import Candidate
 from gnnformer.data.source import GraphSource
-from nas.cli import Out, require_graph, run_command
-from nas.settings import Evaluation
+from nas.cli.options import Out, require_graph, run_command
+from nas.storage.settings import Evaluation
 
 
 def train(
@@ -24,11 +24,11 @@ def train(
     """Train one architecture on a graph, and leave a run that nas.predict accepts."""
     candidate = Candidate.from_yaml(architecture)
     require_graph(source)
+    from nas.cli.console import Console
     from nas.retraining import train_candidate
-    from nas.screen import Screen
 
     train_candidate(
-        candidate, source, evaluation, device=device, refit=refit, out=out, screen=Screen()
+        candidate, source, evaluation, device=device, refit=refit, out=out, console=Console()
     )
 
 

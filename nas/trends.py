@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Option
 
 from gnnformer.errors import InputError
-from nas.cli import Out, run_command
+from nas.cli.options import Out, run_command
 from nas.experiments.trends.settings import Generation, TrendSettings
-from nas.settings import Resources
+from nas.storage.settings import Resources
 
 
 def trends(

@@ -7,7 +7,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-from gnnformer import devices
+from gnnformer.training import devices
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

@@ -12,9 +12,9 @@ import numpy as np
 import psutil
 import pytest
 
-from gnnformer import devices
-from gnnformer.data.synthetic import synthetic_graph
+from gnnformer.data.datasets.synthetic import synthetic_graph
 from gnnformer.graph import Split
+from gnnformer.training import devices
 
 needs_gpu = pytest.mark.gpu
 DEVICES = ["cpu", pytest.param(devices.gpu(0), marks=needs_gpu, id="gpu")]

@@ -10,9 +10,9 @@ import pytest
 from support import command, needs_gpu, pretending, small_graph
 
 import nas
-from gnnformer import devices
-from gnnformer.training import Trainer
-from nas.folder.store import Store
+from gnnformer.training import devices
+from gnnformer.training.trainer import Trainer
+from nas.storage.store import Store
 from search_spaces import wide
 
 SHORT = ["--num-nodes", 60, "--max-epochs", 4, "--num-splits", 2]

@@ -8,9 +8,9 @@ import pytest
 
 import nas
 from gnnformer import Candidate, InputError
-from nas.folder.nodes import ENCODING, NODES, read_encoding, read_nodes, write_nodes
-from nas.folder.store import Store, read_manifest
-from nas.graphs import read_graph_again
+from nas.storage.graphs import read_graph_again
+from nas.storage.nodes import ENCODING, NODES, read_encoding, read_nodes, write_nodes
+from nas.storage.store import Store, read_manifest
 
 STORED = sorted((Path(__file__).parent / "stored").iterdir())
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gnnformer.data.classes import check_classes, to_classes
-from gnnformer.data.given_splits import splits_from_masks
+from gnnformer.data.features.repeats import find_groups, note_groups
+from gnnformer.data.features.structure import FORMAT, fit_structure, structural_features
 from gnnformer.data.limits import MAX_EDGES, MAX_FEATURES, MAX_NODES, check_limit
-from gnnformer.data.repeats import find_groups, note_groups
-from gnnformer.data.structure import FORMAT, fit_structure, structural_features
+from gnnformer.data.targets.classes import check_classes, to_classes
+from gnnformer.data.targets.given_splits import splits_from_masks
 from gnnformer.errors import InputError
 from gnnformer.graph import Features, Graph, undirected
 

@@ -9,23 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gnnformer.data.cells import Spelling
-from gnnformer.data.classes import check_classes
-from gnnformer.data.encoding import Encoded, apply_columns, fit_columns, join_blocks
-from gnnformer.data.given_splits import splits_from_masks
-from gnnformer.data.kinds import KINDS
-from gnnformer.data.labels import read_labels
-from gnnformer.data.leaks import IGNORED, without_leaks
-from gnnformer.data.masks import read_masks
-from gnnformer.data.repeats import find_groups, note_groups
-from gnnformer.data.screening import Screen
+from gnnformer.data.features.cells import Spelling
+from gnnformer.data.features.encoding import Encoded, apply_columns, fit_columns, join_blocks
+from gnnformer.data.features.kinds import KINDS
+from gnnformer.data.features.leaks import IGNORED, without_leaks
+from gnnformer.data.features.repeats import find_groups, note_groups
+from gnnformer.data.features.screening import Console
+from gnnformer.data.features.spellings import Dialect
+from gnnformer.data.features.structure import FORMAT, structural_features
 from gnnformer.data.source import GraphSource
-from gnnformer.data.spellings import Dialect
-from gnnformer.data.structure import FORMAT, structural_features
+from gnnformer.data.splits import sealed_splits
 from gnnformer.data.table import Table, listed
+from gnnformer.data.targets.classes import check_classes
+from gnnformer.data.targets.given_splits import splits_from_masks
+from gnnformer.data.targets.labels import read_labels
+from gnnformer.data.targets.masks import read_masks
 from gnnformer.errors import InputError, unknown
 from gnnformer.graph import Graph, Split
-from gnnformer.splits import sealed_splits
 
 
 def attributed_graph(
@@ -67,7 +67,7 @@ def attributed_graph(
         names = [c for c in names if c not in left_out and c not in split_columns]
         kinds = _given_kinds(table, source, names)
         columns, faults = fit_columns(
-            table, ids, names, dialect, Screen(labels), keep=keep, kinds=kinds
+            table, ids, names, dialect, Console(labels), keep=keep, kinds=kinds
         )
         encoding = {
             "format": FORMAT,

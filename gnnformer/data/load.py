@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from gnnformer.data.arrays import graph_from_arrays
-from gnnformer.data.benchmarks import load_benchmark
-from gnnformer.data.catalog import NAMES, SYNTHETIC, canonical
-from gnnformer.data.files import existing_file
-from gnnformer.data.npz import read_npz
-from gnnformer.data.pyg import arrays_from_data
+from gnnformer.data.datasets.benchmarks import load_benchmark
+from gnnformer.data.datasets.catalog import NAMES, SYNTHETIC, canonical
+from gnnformer.data.datasets.synthetic import synthetic_graph
+from gnnformer.data.features.structure import FORMAT
+from gnnformer.data.readers.files import existing_file
+from gnnformer.data.readers.npz import read_npz
+from gnnformer.data.readers.pyg import arrays_from_data
 from gnnformer.data.source import GraphSource
-from gnnformer.data.structure import FORMAT
-from gnnformer.data.synthetic import synthetic_graph
 from gnnformer.errors import InputError, unknown
 from gnnformer.graph import Graph
 
@@ -57,7 +57,7 @@ def load_graph(
     if _is_instance(graph, "torch_geometric.data.data", "BaseData"):
         return graph_from_arrays("graph", arrays_from_data(graph, label), encoding)
     if _is_instance(graph, "networkx", "Graph"):
-        from gnnformer.data.networks import graph_from_networkx
+        from gnnformer.data.readers.networks import graph_from_networkx
 
         return graph_from_networkx(graph, GraphSource(label=label), encoding)
     raise InputError(
@@ -77,7 +77,7 @@ def _load_source(source: GraphSource, encoding: dict[str, Any] | None) -> Graph:
             raise InputError(
                 "Name a graph: --dataset NAME or FILE, or --nodes FILE --edges FILE --label COLUMN."
             )
-        from gnnformer.data.tables import graph_from_tables
+        from gnnformer.data.tables.assembly import graph_from_tables
 
         _check_options(source, "tables", _COLUMN_OPTIONS | _TABLE_OPTIONS | {"nodes", "edges"})
         return graph_from_tables(source, encoding)
@@ -99,7 +99,7 @@ def _load_source(source: GraphSource, encoding: dict[str, Any] | None) -> Graph:
         _check_options(source, "an .npz file", set())
         graph = graph_from_arrays(str(path), read_npz(path), encoding)
         return dataclasses.replace(graph, name=path.stem)
-    from gnnformer.data.networks import graph_from_file
+    from gnnformer.data.readers.networks import graph_from_file
 
     _check_options(source, "a graph file", _COLUMN_OPTIONS | {"charset"})
     return graph_from_file(path, source, encoding)

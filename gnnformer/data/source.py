@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from gnnformer.data.catalog import is_named
+from gnnformer.data.datasets.catalog import is_named
 from gnnformer.data.limits import MAX_NODES
 from gnnformer.record import Record
 

@@ -11,21 +11,21 @@ from typing import Any, ClassVar, Generic, TypeVar
 import torch
 
 from gnnformer.errors import InputError
-from nas.engine.job import Work
-from nas.engine.schedule import Schedule
+from nas.cli.console import Console
+from nas.execution.job import Work
+from nas.execution.pool import Place, allocate_locally, command_place, open_pool, stopping_in_time
+from nas.execution.resources import Allocation
+from nas.execution.schedule import Schedule
+from nas.execution.signals import Interrupted, StopRequest, resumable
+from nas.experiments.datasets import Dataset
 from nas.experiments.fitting import Fitted
 from nas.experiments.ledger import Charter, Entry, Ledger, read_charter
-from nas.experiments.subjects import Subject
-from nas.folder.manifest import new_folder, versions
-from nas.folder.nodes import Nodes
-from nas.folder.store import locked, require_free
 from nas.results.intervals import Scorer
-from nas.screen import Screen
-from nas.settings import Evaluation, Resources, require_kept, require_one_folder
-from nas.wording import graph_line
-from nas.workers.hardware import Crew
-from nas.workers.pool import Place, command_place, local_crew, open_pool, stopping_in_time
-from nas.workers.signals import Interrupted, StopRequest, resumable
+from nas.results.wording import graph_line
+from nas.storage.manifest import new_folder, versions
+from nas.storage.nodes import Nodes
+from nas.storage.settings import Evaluation, Resources, require_kept, require_one_folder
+from nas.storage.store import locked, require_free
 
 S = TypeVar("S", bound=Evaluation)
 
@@ -39,15 +39,15 @@ class Experiment(Schedule, Generic[S]):
 
     command: ClassVar[str]
     movable: ClassVar[frozenset[str]]
-    crew: Crew
+    allocation: Allocation
 
-    def __init__(self, ledger: Ledger, settings: S, screen: Screen) -> None:
+    def __init__(self, ledger: Ledger, settings: S, console: Console) -> None:
         super().__init__(ledger.path)
-        self.ledger, self.settings, self.screen = ledger, settings, screen
+        self.ledger, self.settings, self.console = ledger, settings, console
 
     @classmethod
     @abstractmethod
-    def load(cls, settings: S) -> list[Subject]: ...
+    def load(cls, settings: S) -> list[Dataset]: ...
 
     @abstractmethod
     def progress(self) -> tuple[int, int]:
@@ -71,27 +71,27 @@ class Experiment(Schedule, Generic[S]):
         charter = read_charter(resume, cls.command) if resume else None
         place, resources = command_place(resources, charter.resources if charter else None)
         if charter:
-            settings, subjects = cls._resumed(charter, settings), None
+            settings, datasets = cls._resumed(charter, settings), None
         else:
             if out:
                 require_free(out)
-            subjects = cls.load(settings)
-            if subjects and place != "cluster":  # refuse a graph too large before leaving a folder
-                local_crew(resources, [subject.task for subject in subjects], None, None)
+            datasets = cls.load(settings)
+            if datasets and place != "cluster":  # refuse a graph too large before leaving a folder
+                allocate_locally(resources, [dataset.task for dataset in datasets], None, None)
         path = resume or out or new_folder(cls.command)
         with locked(path):
-            if subjects is None:
-                experiment = cls(Ledger.open(path, cls.command, repair=True), settings, Screen())
+            if datasets is None:
+                experiment = cls(Ledger.open(path, cls.command, repair=True), settings, Console())
             else:
                 charter = Charter(
                     command=cls.command,
                     settings=settings.model_dump(mode="json"),
-                    graphs=tuple(subject.note for subject in subjects),
+                    graphs=tuple(dataset.note for dataset in datasets),
                     versions=versions(),
                     resources=resources.model_copy(update={"address": None}),
                 )
-                experiment = cls(Ledger.create(path, charter), settings, Screen())
-                experiment.subjects = subjects
+                experiment = cls(Ledger.create(path, charter), settings, Console())
+                experiment.datasets = datasets
             experiment._sit(place, resources, report)
 
     @classmethod
@@ -102,16 +102,16 @@ class Experiment(Schedule, Generic[S]):
         return before.model_copy(update=changes)
 
     @cached_property
-    def subjects(self) -> Sequence[Subject]:
+    def datasets(self) -> Sequence[Dataset]:
         """Read the graphs again, which a finished experiment never needs."""
-        subjects, notes = self.load(self.settings), self.ledger.charter.graphs
-        if len(subjects) != len(notes):
-            raise InputError(f"The run has {len(notes)} graphs, not {len(subjects)}.")
-        subjects = [
-            s.resumed(note, self.settings.seed) for note, s in zip(notes, subjects, strict=True)
+        datasets, notes = self.load(self.settings), self.ledger.charter.graphs
+        if len(datasets) != len(notes):
+            raise InputError(f"The run has {len(notes)} graphs, not {len(datasets)}.")
+        datasets = [
+            s.resumed(note, self.settings.seed) for note, s in zip(notes, datasets, strict=True)
         ]
         self.ledger.update(settings=self.settings.model_dump(mode="json"))
-        return subjects
+        return datasets
 
     @property
     def complete(self) -> bool:
@@ -135,33 +135,33 @@ class Experiment(Schedule, Generic[S]):
             conclude()
 
     def _train(self, place: Place, resources: Resources, stop: StopRequest) -> None:
-        tasks = [subject.task for subject in self.subjects]
-        for subject in self.subjects:
-            if subject.note.generator_seed is None:
-                self.screen.say(graph_line(subject.note.name, subject.note.facts))
-                for note in subject.graph.notes:
-                    self.screen.say(f"  {note}")
-        crew = None if place == "cluster" else local_crew(resources, tasks, None, None)
+        tasks = [dataset.task for dataset in self.datasets]
+        for dataset in self.datasets:
+            if dataset.note.generator_seed is None:
+                self.console.say(graph_line(dataset.note.name, dataset.note.facts))
+                for note in dataset.graph.notes:
+                    self.console.say(f"  {note}")
+        allocation = None if place == "cluster" else allocate_locally(resources, tasks, None, None)
         with (
-            open_pool(place, resources, tasks, crew, None, say=self.screen.say) as pool,
-            self.screen,
+            open_pool(place, resources, tasks, allocation, None, say=self.console.say) as pool,
+            self.console,
         ):
             stop.listen()
-            self.crew = pool.crew
-            self.screen.workers(pool)
+            self.allocation = pool.allocation
+            self.console.workers(pool)
             self.show_progress("starting")
             pool.run(self, stop)
 
     def show_progress(self, status: str) -> None:
-        self.screen.progress(*self.progress(), "models", status, share=self.share_done())
+        self.console.progress(*self.progress(), "models", status, share=self.share_done())
 
     def retrying(self, job: Work) -> None:
-        self.screen.retrying(job.name)
+        self.console.retrying(job.name)
 
     def record(self, outcome: Fitted) -> None:
         job, scores = outcome.job, dict(outcome.scores)
-        subject = self.subjects[job.task]
-        nodes, task = Nodes.of(subject.graph, subject.splits), subject.task
+        dataset = self.datasets[job.task]
+        nodes, task = Nodes.of(dataset.graph, dataset.splits), dataset.task
         scorer = Scorer(nodes, task.metric, task.positive)
         for label, arrays in outcome.outputs.items():
             outputs = [torch.tensor(array) for array in arrays]
@@ -172,7 +172,7 @@ class Experiment(Schedule, Generic[S]):
                 tested["optimistic"] = _defined(draws.optimistic.tolist())
             scores[label] = scores[label].model_copy(update=tested)
         self.ledger.add(job.name, Entry(scores=scores))
-        self.show_progress(subject.note.name)
+        self.show_progress(dataset.note.name)
 
 
 def _defined(scores: Iterable[float]) -> tuple[float | None, ...]:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from gnnformer.config import Candidate, Rival
-from nas.engine.job import Row, Watcher, Work
+from gnnformer.config import Baseline, Candidate
+from nas.execution.job import Reporter, Row, Work
 from nas.experiments.ledger import Score
 
 if TYPE_CHECKING:
-    from gnnformer.training import Trainer
+    from gnnformer.training.trainer import Trainer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,12 +23,12 @@ class Fit(Work):
         test: What the controller, which alone has the test labels, then works out.
     """
 
-    models: Mapping[str, Candidate | Rival]
+    models: Mapping[str, Candidate | Baseline]
     splits: int
     seed: int
     test: Literal["nothing", "scores", "intervals"]
 
-    def run(self, trainer: "Trainer", watcher: Watcher) -> list["Fitted"]:
+    def run(self, trainer: "Trainer", reporter: Reporter) -> list["Fitted"]:
         fitted, labels = Fitted(self, {}, {}), list(self.models)
         # Where models share no packs, each is let go before the next begins.
         for group in [labels] if trainer.packing.mixed else [[label] for label in labels]:
@@ -39,9 +39,9 @@ class Fit(Work):
                 for label in group
             }
             trainer.train(
-                [m for own in members.values() for m in own], interrupted=watcher.cancelled
+                [m for own in members.values() for m in own], interrupted=reporter.cancelled
             )
-            if watcher.cancelled():
+            if reporter.cancelled():
                 break
             for label, own in members.items():
                 if failure := next((member.failure for member in own if member.failure), None):

@@ -8,11 +8,11 @@ from pydantic import Field
 
 from gnnformer.errors import InputError
 from gnnformer.record import Record
-from nas.folder.files import write_atomically
-from nas.folder.migrations import FORMAT
-from nas.folder.reading import batch_path, lost_records, read_batches, read_record, set_aside
-from nas.folder.store import EXPERIMENT, require_free
-from nas.settings import Resources
+from nas.storage.files import write_atomically
+from nas.storage.migrations import FORMAT
+from nas.storage.reading import batch_path, lost_records, read_batches, read_record, set_aside
+from nas.storage.settings import Resources
+from nas.storage.store import EXPERIMENT, require_free
 
 
 class GraphNote(Record):

@@ -8,7 +8,7 @@ from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 
 from gnnformer.config import Architecture
 from nas.reporting.style import BLUE, GREY, INK, ORANGE
-from nas.wording import block_runs
+from nas.results.wording import block_runs
 
 _FILLS = {"P": (BLUE, "white"), "T": (ORANGE, INK)}
 _FEED_FORWARD = {"swishglu": [["SwishGLU"]], "relu": [["ReLU FFN"]], "none": []}

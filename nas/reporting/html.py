@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from nas import wording
+from nas.results import wording
 
 
 def _as_text(value: object) -> object:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from nas.folder.records import Result
+from nas.storage.records import Result
 
 _FEWEST, _MOST_GROUPS = 12, 6
 

@@ -1,13 +1,13 @@
 """`report.html`"""
 
-from nas import wording
-from nas.folder.store import Store
 from nas.reporting import plots
 from nas.reporting.diagram import draw_architecture
+from nas.reporting.export import Findings
 from nas.reporting.html import page_files
 from nas.reporting.importance import choice_importance
 from nas.reporting.style import styled, to_svg
-from nas.results.export import Findings
+from nas.results import wording
+from nas.storage.store import Store
 
 _LEADERBOARD_ROWS, _STACK_ROWS = 500, 12
 

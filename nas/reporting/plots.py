@@ -5,9 +5,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
-from nas.folder.store import Store, is_search
 from nas.reporting.style import BLUE, GREY, INK, ORANGE, RED, legend_above, new_axes
-from nas.wording import stack
+from nas.results.wording import stack
+from nas.storage.store import Store, is_search
 
 # The adjusted homophily of some public graphs, as `python -m nas.describe` measures it.
 _LANDMARKS = {

@@ -8,7 +8,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nas.wording import printable
+from nas.results.wording import printable
 
 BLUE, ORANGE, GREEN, RED, GREY, INK = (
     "#0072B2",

@@ -14,7 +14,7 @@ from scipy.special import log_softmax
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
-from nas.folder.records import Calibration
+from nas.storage.records import Calibration
 
 Outputs = Float[Tensor, "nodes classes"]  # log-probabilities
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gnnformer.metrics import METRICS, macro_f1
+from gnnformer.training.metrics import METRICS, macro_f1
 from nas.results.calibration import Outputs
 
 _POWERS = (0, 0.25, 0.5, 0.75, 1)

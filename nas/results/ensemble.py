@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nas.folder.models import read_outputs
-from nas.folder.nodes import NO_LABEL, TEST, TRAIN, VALIDATION, Nodes
-from nas.folder.records import Calibration, Calibrations
-from nas.folder.store import Store
 from nas.results.calibration import HeldOut, Outputs, calibrate, class_rates
 from nas.results.decisions import best_threshold, macro_f1_shift, threshold_shift
 from nas.results.intervals import entities
+from nas.storage.models import read_outputs
+from nas.storage.nodes import NO_LABEL, TEST, TRAIN, VALIDATION, Nodes
+from nas.storage.records import Calibration, Calibrations
+from nas.storage.store import Store
 
 # Each split's models lean towards their own validation labels, and averaging brings that out. So
 # the average is calibrated only where its gain in log-likelihood is far beyond such luck.

@@ -13,8 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from gnnformer.metrics import METRICS, UNFLATTERED, Metric
-from nas.folder.nodes import TEST, Nodes
+from gnnformer.training.metrics import METRICS, UNFLATTERED, Metric
+from nas.storage.nodes import TEST, Nodes
 
 _DRAWS, _FEWEST_DRAWS, _MOST_WEIGHTS = 1000, 200, 4_000_000
 _CERTAIN = 1e30  # an output beyond any model's

@@ -9,12 +9,12 @@ import pyarrow.parquet as pq
 
 from gnnformer.errors import InputError
 from gnnformer.graph import Graph
-from nas.folder.files import write_atomically
-from nas.folder.nodes import NO_LABEL, ROLES, Nodes, read_nodes
-from nas.folder.store import Store
 from nas.results.ensemble import Ensemble
 from nas.results.rerun import Rerun
 from nas.results.tables import to_csv
+from nas.storage.files import write_atomically
+from nas.storage.nodes import NO_LABEL, ROLES, Nodes, read_nodes
+from nas.storage.store import Store
 
 _FIRST_COLUMNS = ["id", "prediction", "probability"]
 

@@ -4,9 +4,9 @@ import math
 
 import pandas as pd
 
-from gnnformer.layout import count_multiply_adds, count_parameters
-from nas.engine.controls import shared_recipe
-from nas.folder.store import Store
+from gnnformer.nn.layout import count_multiply_adds, count_parameters
+from nas.storage.store import Store
+from nas.tuning.controls import shared_recipe
 
 
 def leaderboard(store: Store, noise_floor: float | None) -> pd.DataFrame:

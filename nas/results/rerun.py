@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from gnnformer.graph import Graph, in_units
-from gnnformer.inputs import Inputs, View
-from gnnformer.pack import Pack
-from gnnformer.task import fastest_form
-from nas.folder.models import read_weights
-from nas.folder.store import Store
+from gnnformer.nn.inputs import Inputs, View
+from gnnformer.nn.pack import Pack
+from gnnformer.training.task import fastest_form
+from nas.storage.models import read_weights
+from nas.storage.store import Store
 
 
 class Rerun:

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nas.engine.controls import features_only
-from nas.folder.nodes import TEST, TRAIN, VALIDATION, Nodes
-from nas.folder.store import Store
 from nas.results.ensemble import Ensemble
 from nas.results.intervals import Draws, Scorer, entities
+from nas.storage.nodes import TEST, TRAIN, VALIDATION, Nodes
+from nas.storage.store import Store
+from nas.tuning.controls import features_only
 
 
 @dataclass(frozen=True, eq=False)

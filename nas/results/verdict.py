@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from nas.wording import METRIC_NAMES, counted, percent, printable
+from nas.results.wording import METRIC_NAMES, counted, percent, printable
 
 Summary = Mapping[str, Any]
 

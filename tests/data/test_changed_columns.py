@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from frames import nodes, read
 
-from gnnformer.data.changes import require_same_columns
+from gnnformer.data.features.changes import require_same_columns
 from gnnformer.errors import InputError
 
 N = 200

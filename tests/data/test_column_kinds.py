@@ -9,7 +9,7 @@ from frames import entry, features, nodes, read
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gnnformer.data.scales import apply_scale, fit_scale
+from gnnformer.data.features.scales import apply_scale, fit_scale
 from gnnformer.errors import InputError
 
 N = 120

@@ -3,7 +3,7 @@ import re
 import subprocess
 import sys
 
-from gnnformer.data.catalog import NAMES
+from gnnformer.data.datasets.catalog import NAMES
 
 
 def describe(*arguments):

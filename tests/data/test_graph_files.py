@@ -4,8 +4,8 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from gnnformer.data.gml import read_gml
 from gnnformer.data.load import load_graph
+from gnnformer.data.readers.gml import read_gml
 from gnnformer.data.source import GraphSource
 from gnnformer.errors import InputError
 

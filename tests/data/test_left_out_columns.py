@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from frames import nodes, read, saved
 
-from nas.graphs import read_graph
-from nas.settings import Evaluation
+from nas.storage.graphs import read_graph
+from nas.storage.settings import Evaluation
 
 N, HIDDEN = 400, 100
 RANDOM = np.random.default_rng(2)

@@ -16,8 +16,8 @@ import pytest
 import scipy.io
 from scipy import sparse
 
-from gnnformer.data.benchmarks import cache_folder
-from gnnformer.data.catalog import BENCHMARKS, canonical
+from gnnformer.data.datasets.benchmarks import cache_folder
+from gnnformer.data.datasets.catalog import BENCHMARKS, canonical
 from gnnformer.data.load import load_graph
 from gnnformer.data.source import GraphSource
 from gnnformer.errors import InputError

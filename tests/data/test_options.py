@@ -11,7 +11,7 @@ from typer import Argument, Option
 from gnnformer.data.source import GraphSource
 from gnnformer.errors import InputError
 from gnnformer.record import read_yaml
-from nas import cli
+from nas.cli import options as cli
 
 
 @pytest.fixture

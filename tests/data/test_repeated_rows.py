@@ -7,7 +7,7 @@ from frames import nodes, read
 from scipy import sparse
 
 from gnnformer.data.arrays import Arrays, graph_from_arrays
-from gnnformer.splits import choose_splits
+from gnnformer.data.splits import choose_splits
 
 RANDOM = np.random.default_rng(3)
 ENTITIES = 150

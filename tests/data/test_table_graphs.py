@@ -17,8 +17,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from gnnformer.data import delimited, files
 from gnnformer.data.load import load_graph
+from gnnformer.data.readers import delimited, files
 from gnnformer.data.source import GraphSource
 from gnnformer.errors import InputError
 

@@ -13,7 +13,7 @@ from nas.experiments.ablation.export import export
 from nas.experiments.ablation.models import COMPARISONS, MODELS, recipes
 from nas.experiments.ablation.settings import AblationSettings
 from nas.experiments.ledger import Ledger
-from nas.settings import Resources
+from nas.storage.settings import Resources
 
 SHORT = ["--dataset", "synthetic", "--num-nodes", 80, "--max-epochs", 4, "--num-splits", 2]
 
@@ -84,8 +84,10 @@ def test_the_page_holds_the_plot_and_both_tables(ablated, browser):
 
 
 def test_a_model_that_cannot_fit_or_is_too_slow_is_reported(tmp_path, monkeypatch):
-    crew = experiment.local_crew
-    monkeypatch.setattr(experiment, "local_crew", lambda *a: replace(crew(*a), memory=2**21))
+    allocation = experiment.allocate_locally
+    monkeypatch.setattr(
+        experiment, "allocate_locally", lambda *a: replace(allocation(*a), memory=2**21)
+    )
     short = {"source": {"dataset": "synthetic"}, "budget": 1, "max_epochs": 2, "num_splits": 1}
     table = ablate(tmp_path / "a", models=["GAT,mlp"], **short)
     assert table["state"].to_dict() == {"mlp": "complete", "gat": "does not fit in memory"}

@@ -12,7 +12,7 @@ from nas.experiments.ablation.settings import AblationSettings
 from nas.experiments.ablation.tables import model_table
 from nas.experiments.trends.settings import TrendSettings
 from nas.experiments.trends.sweep import Trends
-from nas.settings import Resources
+from nas.storage.settings import Resources
 
 KINDS = {
     "trends": (Trends, TrendSettings, Trends.table, "trends.csv"),

@@ -15,11 +15,11 @@ from gnnformer import InputError
 from gnnformer.config import BLOCKS
 from nas.experiments.trends.settings import TrendSettings
 from nas.experiments.trends.sweep import RECIPE, Trends
-from nas.folder.models import read_outputs
-from nas.folder.nodes import read_nodes
-from nas.folder.store import Store
 from nas.results.intervals import Scorer
-from nas.settings import Resources
+from nas.storage.models import read_outputs
+from nas.storage.nodes import read_nodes
+from nas.storage.settings import Resources
+from nas.storage.store import Store
 
 SHORT = ["--max-depth", 1, "--max-epochs", 8, "--num-splits", 2, "--device", "cpu"]
 NAMES = ["=cmd", "<img src=x onerror=alert(1)>", "$x^{$ 図"]

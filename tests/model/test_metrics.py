@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from gnnformer.metrics import METRICS
+from gnnformer.training.metrics import METRICS
 
 ORACLES = {
     "accuracy": (4, lambda y, out, w, _: metrics.accuracy_score(y, out.argmax(1), sample_weight=w)),

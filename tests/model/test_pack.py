@@ -12,11 +12,11 @@ from scipy import sparse
 from support import DEVICES
 
 from gnnformer.config import BLOCKS, Architecture, Candidate
-from gnnformer.dropout import Dropout
 from gnnformer.graph import undirected
-from gnnformer.inputs import Inputs, Rows, View
-from gnnformer.layout import Sizes, layout, widened
-from gnnformer.pack import Pack, initial_weights
+from gnnformer.nn.dropout import Dropout
+from gnnformer.nn.inputs import Inputs, Rows, View
+from gnnformer.nn.layout import Sizes, layout, widened
+from gnnformer.nn.pack import Pack, initial_weights
 
 SIZES = Sizes(nodes=14, features=7, classes=3)
 CHOICES = {

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from gnnformer.relevance import Relevance
-from gnnformer.task import Labelled
+from gnnformer.training.relevance import Relevance
+from gnnformer.training.task import Labelled
 
 
 def sample(seed, classes=3):

@@ -3,23 +3,26 @@ import torch
 from support import DEVICES, small_graph
 from torch_geometric.nn import GCN
 
-from gnnformer.config import Candidate, Rival, Training
-from gnnformer.meter import MemoryMeter
-from gnnformer.packing import Packing
-from gnnformer.rivals import RIVALS
-from gnnformer.task import Task
-from gnnformer.training import Trainer
+from gnnformer.baselines.layers import BASELINES
+from gnnformer.config import Baseline, Candidate, Training
+from gnnformer.training.meter import MemoryMeter
+from gnnformer.training.packing import Packing
+from gnnformer.training.task import Task
+from gnnformer.training.trainer import Trainer
 
 GRAPH = small_graph(splits=2)
 TASK = Task.of(GRAPH, GRAPH.splits)
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("model", RIVALS)
+@pytest.mark.parametrize("model", BASELINES)
 def test_a_rival_learns_and_can_pause_beside_other_members(model, device):
     trainer = Trainer(TASK, device, packing=Packing(mixed=True), dtype=torch.float64)
-    rival, before = Rival(model=model, training=Training(max_epochs=12)), torch.get_rng_state()
-    straight, paused = trainer.member(rival, 1, 0), trainer.member(rival, 1, 0)
+    baseline, before = (
+        Baseline(model=model, training=Training(max_epochs=12)),
+        torch.get_rng_state(),
+    )
+    straight, paused = trainer.member(baseline, 1, 0), trainer.member(baseline, 1, 0)
     trainer.train([straight])
     trainer.train([paused], 5)
     trainer.train([paused, trainer.member(Candidate.of(blocks="TP", max_epochs=7), 0, 0)])
@@ -29,7 +32,7 @@ def test_a_rival_learns_and_can_pause_beside_other_members(model, device):
 
 def test_a_trained_rival_is_pygs_own_module():
     trainer = Trainer(TASK)
-    member = trainer.member(Rival(model="gcn", training=Training(max_epochs=3)), 0, 0)
+    member = trainer.member(Baseline(model="gcn", training=Training(max_epochs=3)), 0, 0)
     trainer.train([member])
     weights, module = dict(member.best), GCN(64, 64, 2, 3).eval()
     h = torch.tensor(GRAPH.features) @ weights.pop("embed.weight") + weights.pop("embed.bias")

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import small_graph
 
+from gnnformer.data.splits import choose_splits, sealed_splits
 from gnnformer.errors import InputError
-from gnnformer.splits import choose_splits, sealed_splits
-from gnnformer.task import Task
+from gnnformer.training.task import Task
 
 
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=8), st.integers(0, 20), st.integers(0, 99))

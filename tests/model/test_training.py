@@ -5,11 +5,11 @@ import torch.nn.functional as F
 from support import DEVICES, small_graph
 
 from gnnformer.config import Candidate
-from gnnformer.pack import Pack, initial_weights
-from gnnformer.packing import Packing
-from gnnformer.relevance import Relevance
-from gnnformer.task import Task
-from gnnformer.training import Trainer
+from gnnformer.nn.pack import Pack, initial_weights
+from gnnformer.training.packing import Packing
+from gnnformer.training.relevance import Relevance
+from gnnformer.training.task import Task
+from gnnformer.training.trainer import Trainer
 
 GRAPH = small_graph(splits=3)
 TASK = Task.of(GRAPH, GRAPH.splits)

@@ -20,7 +20,10 @@ def _pretend_driver(hardware):
     hardware._GPU_DRIVERS = (__file__,)
 
 
-_PATCHES = {"gnnformer.devices": _pretend_device, "nas.workers.hardware": _pretend_driver}
+_PATCHES = {
+    "gnnformer.training.devices": _pretend_device,
+    "nas.execution.resources": _pretend_driver,
+}
 
 
 class _Patcher(PathFinder):

@@ -9,8 +9,8 @@ from support import QUICK, outcome_of, small_graph
 import nas
 from gnnformer import Candidate
 from gnnformer.graph import undirected
-from gnnformer.propagation import PROPAGATIONS
-from gnnformer.task import Task
+from gnnformer.nn.propagation import PROPAGATIONS
+from gnnformer.training.task import Task
 
 GRAPH = small_graph(splits=2)
 EDGES = np.stack(GRAPH.adjacency.nonzero())
@@ -52,7 +52,7 @@ def test_the_lightest_edge_beside_the_heaviest_leaves_every_p_finite():
 def test_a_run_stored_without_a_unit_goes_on_with_its_raw_weights(tmp_path, monkeypatch):
     graph = weighted(100 * WEIGHTS)
     with monkeypatch.context() as released:
-        released.setattr("gnnformer.task.mean_weight", lambda _: 1.0)
+        released.setattr("gnnformer.training.task.mean_weight", lambda _: 1.0)
         nas.run_search(graph, 18, out=tmp_path / "whole", **QUICK)
         nas.run_search(graph, 9, out=tmp_path / "half", **QUICK)
     file = tmp_path / "half" / "run.json"

@@ -7,9 +7,9 @@ import pytest
 import torch
 from scipy.stats import binomtest
 
-from nas.folder.nodes import TEST
 from nas.results import intervals
 from nas.results.intervals import Scorer
+from nas.storage.nodes import TEST
 
 TRIALS = 100
 

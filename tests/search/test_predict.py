@@ -12,9 +12,9 @@ from support import QUICK, command, small_graph
 
 import nas
 from gnnformer import Candidate, InputError
-from nas.folder.models import read_outputs
-from nas.folder.store import Store
 from nas.results.prediction import write_predictions
+from nas.storage.models import read_outputs
+from nas.storage.store import Store
 
 GRAPH = small_graph(splits=2)
 TRUTH = np.array(GRAPH.classes)[GRAPH.labels]
@@ -225,7 +225,7 @@ def test_train_reproduces_the_searchs_score(undisturbed, tmp_path):
 
 
 def test_a_refit_keeps_the_traceback_of_its_first_training(tmp_path, monkeypatch):
-    monkeypatch.setattr("gnnformer.training.Trainer.train", lambda *_: 1 / 0)
+    monkeypatch.setattr("gnnformer.training.trainer.Trainer.train", lambda *_: 1 / 0)
     with pytest.raises(InputError, match="ZeroDivisionError"):
         nas.run_training(Candidate.of(blocks="TP"), GRAPH, refit=True, out=tmp_path, **QUICK)
     assert "1 / 0" in next(tmp_path.glob("errors/*.txt")).read_text()

@@ -94,7 +94,7 @@ def outcomes(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         # Plots, and the pilots that set the pruning, would take most of the time.
         patch.setattr(nas.Run, "export", lambda _: None)
-        patch.setattr("nas.engine.controller.PILOTS", ())
+        patch.setattr("nas.tuning.controller.PILOTS", ())
         return pd.DataFrame([outcome(seed, folder) for seed in range(TABLES)])
 
 

@@ -11,13 +11,13 @@ import nas
 from gnnformer import Candidate, InputError
 from gnnformer.data.load import load_graph
 from gnnformer.graph import Graph
-from gnnformer.task import Task
-from nas.experiments.subjects import Subject
-from nas.folder.manifest import describe_run
-from nas.folder.nodes import ENCODING, NODES, read_nodes, write_nodes
-from nas.folder.store import Store
-from nas.graphs import read_graph, read_graph_again, stored_source
-from nas.settings import Evaluation, Resources, Settings
+from gnnformer.training.task import Task
+from nas.experiments.datasets import Dataset
+from nas.storage.graphs import read_graph, read_graph_again, stored_source
+from nas.storage.manifest import describe_run
+from nas.storage.nodes import ENCODING, NODES, read_nodes, write_nodes
+from nas.storage.settings import Evaluation, Resources, Settings
+from nas.storage.store import Store
 
 RANDOM = np.random.default_rng(4)
 FRAME = nodes(60, views=RANDOM.lognormal(5, 3, 60).round(1), plan=["basic", "pro"] * 30)
@@ -80,7 +80,7 @@ def test_an_ablation_of_format_1_gets_its_scales_and_splits_back(tmp_path):
     features = [(m - m.mean()) / np.sqrt(np.square(m - m.mean()).mean()) for m in measures]
     parts = {name: getattr(graph, name) for name in ("adjacency", "labels", "classes", "ids")}
     then = Graph(name=graph.name, features=np.stack(features, 1).astype(np.float32), **parts)
-    note, now = Subject.of(then, settings, 2).note, Subject.of(graph, settings, 2, source=source)
+    note, now = Dataset.of(then, settings, 2).note, Dataset.of(graph, settings, 2, source=source)
     assert {k for k, v in note.fingerprint.items() if v != now.note.fingerprint[k]} == {
         *("features", "splits")
     }

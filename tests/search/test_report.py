@@ -12,9 +12,9 @@ from support import QUICK, command, small_graph
 
 import nas
 from gnnformer import Candidate
-from nas.folder.records import Result
 from nas.reporting.importance import choice_importance
-from nas.wording import stack
+from nas.results.wording import stack
+from nas.storage.records import Result
 
 
 @pytest.fixture

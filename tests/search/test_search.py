@@ -15,13 +15,13 @@ from support import QUICK, QUICK_OPTIONS, command, outcome_of, small_graph
 
 import nas
 from gnnformer import Candidate, GraphSource, InputError
-from gnnformer.data.synthetic import synthetic_graph
-from gnnformer.splits import sealed_splits
-from nas.engine import halving
-from nas.engine.rungs import set_rungs
-from nas.folder import store as store_module
-from nas.folder.store import Store
-from nas.settings import Settings
+from gnnformer.data.datasets.synthetic import synthetic_graph
+from gnnformer.data.splits import sealed_splits
+from nas.storage import store as store_module
+from nas.storage.settings import Settings
+from nas.storage.store import Store
+from nas.tuning import halving
+from nas.tuning.rungs import set_rungs
 from search_spaces import Space, wide
 
 TINY = Space(depth=1, blocks=["PP", "PT", "TP", "TT"], hidden=8)
@@ -90,9 +90,9 @@ def test_the_result_depends_on_the_seed_and_not_on_the_workers_timing(tmp_path, 
 
     first, run_jobs = search("one worker", workers=1), halving.run_jobs
 
-    def erratic(trainer, jobs, watcher):
+    def erratic(trainer, jobs, reporter):
         time.sleep(1.5 if jobs[0].name == "search-000000" else 0)
-        return run_jobs(trainer, jobs, watcher)
+        return run_jobs(trainer, jobs, reporter)
 
     assert search("other seed", seed=1) != first
     monkeypatch.setattr(halving, "run_jobs", erratic)
@@ -104,7 +104,7 @@ def test_test_labels_reach_neither_the_ranking_nor_validation(tmp_path, monkeypa
     graph = small_graph(splits=1, nodes=150)
     splits = graph.splits if protocol == "given" else sealed_splits(graph.labels, 1, 0)
     # Stratifying reads the labels, so the sealed test set is held still.
-    monkeypatch.setattr("gnnformer.splits.sealed_splits", lambda *_: splits)
+    monkeypatch.setattr("gnnformer.data.splits.sealed_splits", lambda *_: splits)
     labels = graph.labels.copy()
     labels[splits[0].test] = np.random.default_rng(0).permutation(labels[splits[0].test])
     true, shuffled = (
@@ -244,7 +244,7 @@ def test_a_mistake_ends_with_one_message_and_leaves_nothing(tmp_path, options, m
 
 
 def test_a_graph_that_cannot_fit_is_refused_with_the_estimate(tmp_path, monkeypatch):
-    monkeypatch.setattr("nas.workers.hardware._free_memory", lambda: 2**29)
+    monkeypatch.setattr("nas.execution.resources._free_memory", lambda: 2**29)
     with pytest.raises(InputError, match=r"needs about \d\.\d GiB"):
         nas.run_search(small_graph(nodes=50_000), 2, out=tmp_path, device="cpu")
     assert not list(tmp_path.iterdir())

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gnnformer import Candidate, InputError
-from nas.engine.enumeration import every_trial
-from nas.engine.history import as_trial
-from nas.engine.proposals import propose
-from nas.folder.records import Result
+from nas.storage.records import Result
+from nas.tuning.enumeration import every_trial
+from nas.tuning.history import as_trial
+from nas.tuning.proposals import propose
 from search_spaces import Space, load_space, paper, wide
 from search_spaces.portfolio import read_portfolio
 

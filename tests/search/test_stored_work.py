@@ -10,7 +10,7 @@ from support import batch_files, command, outcome_of
 import nas
 from gnnformer import InputError
 from nas.experiments.ledger import Ledger
-from nas.folder.store import Store
+from nas.storage.store import Store
 
 TESTS = Path(__file__).parents[1]
 DAMAGE = {

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from functools import cached_property
 from statistics import fmean
 
-from gnnformer.config import Candidate, Rival, Training
+from gnnformer.config import Baseline, Candidate, Training
 from gnnformer.data.load import load_graph
-from nas.engine.job import Work
+from nas.cli.console import Console
+from nas.execution.job import Work
 from nas.experiments.ablation.measuring import Measure, Measured
 from nas.experiments.ablation.models import MODELS, recipes
 from nas.experiments.ablation.settings import AblationSettings
+from nas.experiments.datasets import Dataset
 from nas.experiments.experiment import Experiment
 from nas.experiments.fitting import Fit, Fitted
 from nas.experiments.ledger import Entry, Ledger, Score
-from nas.experiments.subjects import Subject
-from nas.screen import Screen
 
 _TUNING_NODES = 400  # validation nodes, summed over the splits that tuning uses
 
@@ -26,16 +26,16 @@ class Ablation(Experiment[AblationSettings]):
     command = "ablate"
     movable = frozenset({"source"})
 
-    def __init__(self, ledger: Ledger, settings: AblationSettings, screen: Screen) -> None:
-        super().__init__(ledger, settings, screen)
+    def __init__(self, ledger: Ledger, settings: AblationSettings, console: Console) -> None:
+        super().__init__(ledger, settings, console)
         for name in self.names:  # a score counts only with the records that led to it
             cost = ledger.costs.get(name)
             if cost is None or (not cost.failure and len(self._tried(name)) < len(self.recipes)):
                 ledger.scores.pop(name, None)
 
     @classmethod
-    def load(cls, settings: AblationSettings) -> list[Subject]:
-        return [Subject.of(load_graph(settings.source), settings, 10, source=settings.source)]
+    def load(cls, settings: AblationSettings) -> list[Dataset]:
+        return [Dataset.of(load_graph(settings.source), settings, 10, source=settings.source)]
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -86,7 +86,7 @@ class Ablation(Experiment[AblationSettings]):
                     name=f"{name}-cost",
                     label=name,
                     model=MODELS[name].shape,
-                    memory=self.crew.memory,
+                    memory=self.allocation.memory,
                     slowest=self.settings.slowest_epoch,
                 )
             while name not in self.ledger.costs:  # so that nothing else runs meanwhile
@@ -111,7 +111,7 @@ class Ablation(Experiment[AblationSettings]):
                 yield Fit(
                     name=name,
                     models={name: _model(name, best)},
-                    splits=self.subjects[0].note.num_splits,
+                    splits=self.datasets[0].note.num_splits,
                     seed=self.settings.seed + 1,  # or it would repeat the luck it was chosen for
                     test="intervals",
                 )
@@ -125,7 +125,7 @@ class Ablation(Experiment[AblationSettings]):
             return super().record(outcome)
         name, cost = outcome.job.label, outcome.cost
         failed = {name: Score(failure=cost.failure)} if cost.failure else {}
-        cost = cost.model_copy(update={"worker": self.crew.each})
+        cost = cost.model_copy(update={"worker": self.allocation.each})
         self.ledger.add(outcome.job.name, Entry(costs={name: cost}, scores=failed))
         self.show_progress(f"timed {name}")
 
@@ -134,5 +134,5 @@ class Ablation(Experiment[AblationSettings]):
         return {n: self.ledger.scores[k] for n, k in labels.items() if k in self.ledger.scores}
 
 
-def _model(name: str, recipe: Training) -> Candidate | Rival:
+def _model(name: str, recipe: Training) -> Candidate | Baseline:
     return MODELS[name].shape.model_copy(update={"training": recipe})

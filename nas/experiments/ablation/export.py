@@ -4,12 +4,12 @@ import pandas as pd
 
 from nas.experiments.ablation.ablation import Ablation
 from nas.experiments.ablation.models import MODELS
+from nas.experiments.ablation.plot import plot_ablation
 from nas.experiments.ablation.tables import comparison_table, model_table
-from nas.folder.files import write_atomically
-from nas.reporting.ablation_plot import plot_ablation
 from nas.reporting.html import page_files
 from nas.reporting.style import styled, to_svg
-from nas.wording import graph_line, percent, protocol_line
+from nas.results.wording import graph_line, percent, protocol_line
+from nas.storage.files import write_atomically
 
 _MODEL_HEADINGS = ("model", ">test", ">spread", ">95 % interval", ">ms an epoch", ">MiB", "")
 _COMPARISON_HEADINGS = ("change", ">points", ">95 % interval", "verdict", ">time", ">memory")
@@ -51,13 +51,13 @@ def export(ablation: Ablation) -> None:
     for name, content in files.items():
         write_atomically(ablation.ledger.path / name, content)
 
-    screen = ablation.screen
-    screen.table(_MODEL_HEADINGS, model_rows)
-    screen.paragraph(method[0])
+    console = ablation.console
+    console.table(_MODEL_HEADINGS, model_rows)
+    console.paragraph(method[0])
     if comparison_rows:
-        screen.table(_COMPARISON_HEADINGS, comparison_rows)
-    screen.say()
-    screen.say(f"Results are in {ablation.ledger.path}: {', '.join(files)}")
+        console.table(_COMPARISON_HEADINGS, comparison_rows)
+    console.say()
+    console.say(f"Results are in {ablation.ledger.path}: {', '.join(files)}")
 
 
 def _model_row(row: pd.Series, splits: int) -> tuple[str, ...]:

@@ -6,12 +6,12 @@ from itertools import pairwise
 from statistics import median
 from typing import TYPE_CHECKING
 
-from gnnformer.config import Candidate, Rival, Training
-from nas.engine.job import Watcher, Work
+from gnnformer.config import Baseline, Candidate, Training
+from nas.execution.job import Reporter, Work
 from nas.experiments.ledger import Cost
 
 if TYPE_CHECKING:
-    from gnnformer.training import Trainer
+    from gnnformer.training.trainer import Trainer
 
 _EPOCHS, _SECONDS = 30, 1.0
 
@@ -21,12 +21,12 @@ class Measure(Work):
     """`memory` is the bytes that a worker has, and `slowest` the seconds that an epoch may take."""
 
     label: str
-    model: Candidate | Rival
+    model: Candidate | Baseline
     memory: int
     slowest: float
 
-    def run(self, trainer: "Trainer", watcher: Watcher) -> list["Measured"]:
-        from gnnformer.meter import MemoryMeter
+    def run(self, trainer: "Trainer", reporter: Reporter) -> list["Measured"]:
+        from gnnformer.training.meter import MemoryMeter
 
         for _ in range(2):  # the first also builds what all models share
             member = trainer.member(self.model.model_copy(update={"training": Training()}), 0, 0)
@@ -39,7 +39,7 @@ class Measure(Work):
 
         def enough() -> bool:
             ticks.append(time.perf_counter())
-            return watcher.cancelled() or (len(ticks) > 2 and ticks[-1] - ticks[1] > _SECONDS)
+            return reporter.cancelled() or (len(ticks) > 2 and ticks[-1] - ticks[1] > _SECONDS)
 
         trainer.train([member], _EPOCHS, enough)
         timed = ticks[1 : member.epoch]

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from gnnformer.config import Candidate, Rival, Training
+from gnnformer.config import Baseline, Candidate, Training
 
 _PAPER = Candidate.of(blocks="TP-TP")
 
@@ -10,26 +10,26 @@ _PAPER = Candidate.of(blocks="TP-TP")
 class Model(NamedTuple):
     group: str
     about: str
-    shape: Candidate | Rival
+    shape: Candidate | Baseline
 
 
 def _changed(about: str, **choices: Any) -> Model:
     return Model("design", about, _PAPER.replace(**choices))
 
 
-def _rival(group: str, about: str, **fields: Any) -> Model:
-    return Model(group, about, Rival(**fields))
+def _baseline(group: str, about: str, **fields: Any) -> Model:
+    return Model(group, about, Baseline(**fields))
 
 
 MODELS = {
-    "transformer": _rival("observations", "a vanilla graph transformer", model="transformer"),
-    "transformer-no-ffn": _rival(
+    "transformer": _baseline("observations", "a vanilla graph transformer", model="transformer"),
+    "transformer-no-ffn": _baseline(
         "observations", "without its feed-forward network", model="transformer", feed_forward=False
     ),
-    "gat-transformer": _rival(
+    "gat-transformer": _baseline(
         "observations", "a GAT layer in place of self-attention", model="gat-transformer"
     ),
-    "gat-transformer-no-ffn": _rival(
+    "gat-transformer-no-ffn": _baseline(
         "observations",
         "that, without its feed-forward network",
         model="gat-transformer",
@@ -45,10 +45,10 @@ MODELS = {
     "depth-1": _changed("one TP block", blocks=["TP"]),
     "depth-3": _changed("three TP blocks", blocks=["TP"] * 3),
     "depth-4": _changed("four TP blocks", blocks=["TP"] * 4),
-    "mlp": _rival("references", "PyG's MLP", model="mlp"),
-    "gcn": _rival("references", "PyG's GCN", model="gcn"),
-    "sage": _rival("references", "PyG's GraphSAGE", model="sage"),
-    "gat": _rival("references", "PyG's GAT", model="gat"),
+    "mlp": _baseline("references", "PyG's MLP", model="mlp"),
+    "gcn": _baseline("references", "PyG's GCN", model="gcn"),
+    "sage": _baseline("references", "PyG's GraphSAGE", model="sage"),
+    "gat": _baseline("references", "PyG's GAT", model="gat"),
 }
 
 # Each question is whether the first model scores above the second.

@@ -8,7 +8,7 @@ from gnnformer.data.source import GraphSource
 from gnnformer.errors import unknown
 from gnnformer.record import Record
 from nas.experiments.ablation.models import MODELS
-from nas.settings import Evaluation
+from nas.storage.settings import Evaluation
 
 
 class Comparison(Record):

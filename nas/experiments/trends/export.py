@@ -3,17 +3,17 @@
 import pandas as pd
 
 from nas.experiments.trends.findings import findings
+from nas.experiments.trends.page import trends_files
 from nas.experiments.trends.sweep import Trends
 from nas.experiments.trends.winners import kept_winners
-from nas.folder.files import write_atomically
-from nas.reporting.trends_page import trends_files
 from nas.results.tables import to_csv
+from nas.storage.files import write_atomically
 
 _SHOWN = 12
 
 
 def export(trends: Trends, winners: pd.DataFrame) -> None:
-    table, screen, path = trends.table(), trends.screen, trends.ledger.path
+    table, console, path = trends.table(), trends.console, trends.ledger.path
     winners = kept_winners(winners, path)
     if table.empty and winners.empty:
         return
@@ -29,17 +29,17 @@ def export(trends: Trends, winners: pd.DataFrame) -> None:
     for name, content in trends_files(trends.ledger.charter, table, found, winners).items():
         write_atomically(path / name, content)
 
-    screen.say()
+    console.say()
     if found is not None:
         holding = found[found["verdict"] == "holds"].sort_values("p", kind="stable")
         if (found["verdict"] == "too few").all():
-            screen.say("Intervals need at least three graphs or seeds, so no trend is judged.")
+            console.say("Intervals need at least three graphs or seeds, so no trend is judged.")
         else:
-            screen.say(f"{len(holding)} of {len(found)} trends stand out from noise.")
+            console.say(f"{len(holding)} of {len(found)} trends stand out from noise.")
         for sentence in holding["sentence"].head(_SHOWN):
-            screen.say(f"  {sentence}")
-        screen.say()
-    screen.say(f"Results are in {path}: trends.html, plots/, {', '.join(files)}")
+            console.say(f"  {sentence}")
+        console.say()
+    console.say(f"Results are in {path}: trends.html, plots/, {', '.join(files)}")
 
 
 def _csv(table: pd.DataFrame, *text: str) -> str:

@@ -63,14 +63,14 @@ def _sentence(row: pd.Series) -> str:
             claim = f"rankings carry {change} the further apart two graphs are in homophily"
             detail = f"{_figure(estimate, 2)} in correlation per unit"
     else:
-        subject, other = _SUBJECTS[row["level"] if row["factor"] == "order" else row["factor"]]
-        subject = subject.format(level=row["level"].replace("both", "both P and the topology term"))
+        dataset, other = _SUBJECTS[row["level"] if row["factor"] == "order" else row["factor"]]
+        dataset = dataset.format(level=row["level"].replace("both", "both P and the topology term"))
         if row["statistic"] == "mean":
             verb = ("beats" if rises else "trails") if holds else "is not clearly different from"
-            claim, detail = f"{subject} {verb} {other}", f"{_figure(estimate, 1)} points"
+            claim, detail = f"{dataset} {verb} {other}", f"{_figure(estimate, 1)} points"
         else:
             verb = ("rises" if rises else "falls") if holds else "does not clearly change"
-            claim = f"the gain of {subject} over {other} {verb} with {AXES[row['statistic']]}"
+            claim = f"the gain of {dataset} over {other} {verb} with {AXES[row['statistic']]}"
             detail = f"{_figure(estimate, 1)} points per unit"
     setting = {"off": "without the topology term, ", "on": "with the topology term, ", "": ""}
     text = f"{setting[row['term']]}{claim}: {detail}."

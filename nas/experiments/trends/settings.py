@@ -5,11 +5,11 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from gnnformer.data.catalog import is_named
+from gnnformer.data.datasets.catalog import is_named
 from gnnformer.data.limits import MAX_NODES
 from gnnformer.data.source import GraphSource
 from gnnformer.record import Record
-from nas.settings import Evaluation
+from nas.storage.settings import Evaluation
 
 SMALL_NODES = 2000
 

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from gnnformer.config import BLOCKS, Candidate
+from gnnformer.data.datasets.synthetic import synthetic_graph
 from gnnformer.data.load import load_graph
-from gnnformer.data.synthetic import synthetic_graph
 from gnnformer.errors import InputError
-from gnnformer.layout import count_multiply_adds, training_bytes
+from gnnformer.nn.layout import count_multiply_adds, training_bytes
+from nas.experiments.datasets import Dataset
 from nas.experiments.experiment import Experiment
 from nas.experiments.fitting import Fit
 from nas.experiments.ledger import Entry, GraphNote, Score
-from nas.experiments.subjects import Subject
 from nas.experiments.trends.settings import SMALL_NODES, TrendSettings
 
 # The paper's recipe, with half its patience and half its validations.
@@ -33,15 +33,15 @@ class Trends(Experiment[TrendSettings]):
     movable = frozenset({"datasets", "data_dir"})
 
     @classmethod
-    def load(cls, settings: TrendSettings) -> list[Subject]:
-        subjects = list(_generated(settings) if settings.synthetic else _real(settings))
-        for note in (subject.note for subject in subjects):
+    def load(cls, settings: TrendSettings) -> list[Dataset]:
+        datasets = list(_generated(settings) if settings.synthetic else _real(settings))
+        for note in (dataset.note for dataset in datasets):
             if note.facts["adjusted_homophily"] is None:
                 raise InputError(
                     f"{note.name} has no homophily to plot: no edge joins two labelled nodes, or "
                     "all such edges lie in one class. Leave it out."
                 )
-        return subjects
+        return datasets
 
     def progress(self) -> tuple[int, int]:
         total = sum(2 * len(self._stacks(note)) for note in self.ledger.charter.graphs)
@@ -50,34 +50,34 @@ class Trends(Experiment[TrendSettings]):
     def share_done(self) -> float:
         """A model's cost follows its graph's size."""
         done, total, counts = 0.0, 0.0, Counter(label.split()[0] for label in self.ledger.scores)
-        for number, subject in enumerate(self.subjects):
-            cost = subject.note.num_splits * count_multiply_adds(
-                RECIPE.architecture, subject.task.sizes
+        for number, dataset in enumerate(self.datasets):
+            cost = dataset.note.num_splits * count_multiply_adds(
+                RECIPE.architecture, dataset.task.sizes
             )
             done += cost * counts[str(number)]
-            total += cost * 2 * len(self._stacks(subject.note))
+            total += cost * 2 * len(self._stacks(dataset.note))
         return done / total
 
     def jobs(self) -> Iterator[Fit | None]:
-        for number, subject in enumerate(self.subjects):
+        for number, dataset in enumerate(self.datasets):
             missing = {}
             for at, (label, model) in enumerate(self._models(number).items()):
                 if label in self.ledger.scores:
                     continue
                 name = f"graph{number:03d}-{at:03d}"
-                if training_bytes(model.architecture, subject.task.sizes) > self.crew.memory:
+                if training_bytes(model.architecture, dataset.task.sizes) > self.allocation.memory:
                     self.ledger.add(name, Entry(scores={label: Score(failure="out of memory")}))
                 else:
                     missing[name] = (label, model)
-            names, splits = list(missing), subject.note.num_splits
-            size = max(1, _JOB_ROWS[self.crew.device] // (subject.graph.num_nodes * splits))
+            names, splits = list(missing), dataset.note.num_splits
+            size = max(1, _JOB_ROWS[self.allocation.device] // (dataset.graph.num_nodes * splits))
             for first in range(0, len(names), size):
                 yield Fit(
                     name=names[first],
                     task=number,
                     models=dict(missing[name] for name in names[first : first + size]),
                     splits=splits,
-                    seed=self.settings.seed + (subject.note.generator_seed or 0),
+                    seed=self.settings.seed + (dataset.note.generator_seed or 0),
                     test="scores",
                 )
         while not self.complete:
@@ -116,20 +116,20 @@ class Trends(Experiment[TrendSettings]):
         }
 
 
-def _real(settings: TrendSettings) -> Iterator[Subject]:
+def _real(settings: TrendSettings) -> Iterator[Dataset]:
     """A graph that is named twice counts once, or it would pass for independent evidence."""
-    seen: dict[str, Subject] = {}
+    seen: dict[str, Dataset] = {}
     for source in settings.sources:
         graph = load_graph(source)
         if graph.name in seen:  # two files of one name
             graph = replace(graph, name=str(source.dataset))
-        subject = Subject.of(graph, settings, 3 if graph.num_nodes < SMALL_NODES else 2)
-        if all(subject.note.fingerprint != each.note.fingerprint for each in seen.values()):
-            seen[graph.name] = subject
-            yield subject
+        dataset = Dataset.of(graph, settings, 3 if graph.num_nodes < SMALL_NODES else 2)
+        if all(dataset.note.fingerprint != each.note.fingerprint for each in seen.values()):
+            seen[graph.name] = dataset
+            yield dataset
 
 
-def _generated(settings: TrendSettings) -> Iterator[Subject]:
+def _generated(settings: TrendSettings) -> Iterator[Dataset]:
     """One seed's graphs share labels, features and splits, and differ in their edges alone."""
     seeds = range(settings.seed, settings.seed + settings.seeds)
     for seed, within in product(seeds, np.linspace(0, _MOST_WITHIN, settings.steps).tolist()):
@@ -142,4 +142,4 @@ def _generated(settings: TrendSettings) -> Iterator[Subject]:
             seed=seed,
         )
         graph = replace(graph, name=f"synthetic-{within:.3f}-seed{seed}")
-        yield Subject.of(graph, settings, 1, seed)
+        yield Dataset.of(graph, settings, 1, seed)

@@ -7,10 +7,10 @@ import pandas as pd
 
 from gnnformer.errors import InputError
 from nas.experiments.trends.gains import AXES, ROUTES
-from nas.folder.files import write_atomically
-from nas.folder.nodes import intact
-from nas.folder.store import read_manifest
 from nas.run import Run
+from nas.storage.files import write_atomically
+from nas.storage.nodes import intact
+from nas.storage.store import read_manifest
 
 COLUMNS = ["graph", *AXES, "blocks", "topology", "val", "route", "gain", "run"]
 

@@ -1,0 +1,1 @@
+"""The stock models that GNNFormer is compared with."""

@@ -1,0 +1,125 @@
+"""A graph from a networkx graph, or from a file that networkx reads."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gnnformer.data.attributes import attributed_graph
+from gnnformer.data.limits import MAX_COLUMNS, MAX_NODES, check_limit
+from gnnformer.data.readers.files import unpacked_name
+from gnnformer.data.readers.markup import read_markup
+from gnnformer.data.source import GraphSource
+from gnnformer.data.table import Column, Table, listed, share, tidy
+from gnnformer.data.tables.weights import read_weights
+from gnnformer.errors import InputError
+from gnnformer.graph import Graph, undirected
+
+
+def graph_from_file(path: Path, source: GraphSource, encoding: dict[str, Any] | None) -> Graph:
+    return graph_from_networkx(read_markup(path, source.charset), source, encoding, path)
+
+
+def graph_from_networkx(
+    network: Any, source: GraphSource, encoding: dict[str, Any] | None, path: Path | None = None
+) -> Graph:
+    where, stored, notes = str(path or "The graph"), encoding or {}, list[str]()
+    if not len(network):
+        raise InputError(f"{where} has no nodes.")
+    check_limit(where, len(network), MAX_NODES, "nodes")
+    keys = np.array([str(node) for node in network], object)
+    rows = [attributes for _, attributes in network.nodes(data=True)]
+    nodes = _table(where, rows, network.graph.get("node_default", {}), keys, "node")
+
+    id_column = source.id or stored.get("id")
+    id_column = nodes.find(id_column, "--id") if id_column else None
+    if encoding is None and id_column is None:
+        id_column = _naming_column(network, nodes, source)
+    ids = nodes.text(id_column).to_numpy() if id_column else keys
+    if len(set(ids) - {None}) < len(ids):
+        raise InputError(
+            f"{where}: the nodes' ids{f' in {id_column!r}' if id_column else ''} are missing or "
+            "repeated once written as text. Give each node its own."
+        )
+
+    position = {node: i for i, node in enumerate(network)}
+    links = list(network.edges(data=True))
+    ends = np.array([(position[u], position[v]) for u, v, _ in links], np.int32).reshape(-1, 2)
+    places = np.fromiter(((u, v) for u, v, _ in links), object, len(links))
+    defaults = network.graph.get("edge_default", {})
+    edges = _table(where, [attributes for *_, attributes in links], defaults, places, "edge")
+    weight = source.weight or stored.get("weight")
+    weight = edges.find(weight, "--weight") if weight else None
+    weights = read_weights(edges, weight, source, notes) if weight else None
+    if unused := [name for name in edges.columns if name not in (weight, "id")]:
+        notes.append(f"Unused edge attribute(s): {listed(unused)}.")
+    if changing := network.graph.get("changing_attributes"):
+        notes.append(f"Took the latest value of {listed(sorted(changing))}, which change in time.")
+    adjacency = undirected(ends[:, 0], ends[:, 1], len(ids), weights)
+    return attributed_graph(
+        unpacked_name(path).stem if path else str(network.name or "graph"),
+        nodes,
+        ids,
+        lambda: adjacency,
+        source,
+        encoding,
+        roles={"id": id_column, "weight": weight},
+        unused=dict.fromkeys(_drawing(network, nodes), "drawing"),
+        notes=notes,
+    )
+
+
+def _naming_column(network: Any, nodes: Table, source: GraphSource) -> str | None:
+    """The attribute that the file's format names nodes by, if it tells them all apart."""
+    name = network.graph.get("named_by")
+    if name not in nodes.columns or name == nodes.lookup(source.label or ""):
+        return None
+    return name if len(nodes.text(name).drop_null().unique()) == len(nodes) else None
+
+
+def _drawing(network: Any, nodes: Table) -> list[str]:
+    """What a drawing program added. Its colours often show the very class to be predicted."""
+    names = [
+        "viz",
+        "graphics",
+        "LabelGraphics",
+        *sorted(network.graph.get("drawing_attributes", ())),
+    ]
+    if {"r", "g", "b", "size"} <= nodes.columns.keys():  # Gephi's GraphML
+        names += ["r", "g", "b", "x", "y", "z", "size"]
+    if "pos" in nodes.columns and share(nodes.text("pos"), "^-?0x"):  # graph-tool's
+        names.append("pos")
+    return names
+
+
+def _table(
+    where: str,
+    rows: Sequence[Mapping[Any, Any]],
+    defaults: Mapping[Any, Any],
+    places: Any,
+    unit: str,
+) -> Table:
+    keys = dict.fromkeys(key for row in [*rows, defaults] for key in row)
+    check_limit(where, len(keys), MAX_COLUMNS, f"{unit} attributes")
+    columns = {str(key): _column([row.get(key, defaults.get(key)) for row in rows]) for key in keys}
+    return Table(where=where, columns=columns, places=places, unit=unit)
+
+
+def _column(cells: list[Any]) -> Column:
+    """Keep numbers and lists as they are, and write anything else as text."""
+    cells = [cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells]
+    cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
+    kinds = {type(cell) for cell in cells if cell is not None}
+    if (
+        kinds
+        and bool not in kinds
+        and all(issubclass(k, numbers.Real | list | tuple) for k in kinds)
+    ):
+        try:
+            return pa.chunked_array([pa.array(cells)])
+        except (pa.ArrowException, OverflowError):
+            pass  # a mixture
+    return tidy(pa.chunked_array([[None if c is None else str(c) for c in cells]], pa.string()))

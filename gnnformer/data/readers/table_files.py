@@ -1,0 +1,108 @@
+"""Reading the node and edge files that a source names, whatever their format."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Set
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from gnnformer.data.limits import MAX_EDGES, MAX_NODES, check_limit
+from gnnformer.data.readers.delimited import long_cells, read_delimited
+from gnnformer.data.readers.files import existing_file
+from gnnformer.data.readers.sheets import starts_with_header
+from gnnformer.data.source import GraphSource
+from gnnformer.data.table import Table, plain_name
+from gnnformer.data.tables.ids import ID_NAMES
+from gnnformer.data.tables.keys import END_NAMES
+from gnnformer.errors import InputError
+
+_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+
+
+@dataclasses.dataclass(frozen=True)
+class _Contents:
+    """What a file is expected to hold: its columns' and its sheet's plain names, and how much."""
+
+    columns: Set[str]
+    sheets: Set[str]
+    max_rows: int
+
+
+def read_tables(
+    source: GraphSource, stored: dict[str, Any], notes: list[str]
+) -> tuple[list[Table], list[Table]]:
+    """Read the node tables and the edge tables. `stored` is a run's encoding, or empty."""
+    node_names = [source.id, source.label, stored.get("id"), stored.get("label"), *ID_NAMES]
+    node_names += [*source.ignore, *source.keep, *source.split_column]
+    node_names += [entry["name"] for entry in stored.get("columns", ())]
+    edge_names = [getattr(source, r) or stored.get(r) for r in ("edge_from", "edge_to", "weight")]
+    edge_names += ["weight", *(name for pair in END_NAMES for name in pair)]
+    of_nodes = _Contents(_plain(node_names), {"nodes", "node", "vertices", "nodelist"}, MAX_NODES)
+    of_edges = _Contents(_plain(edge_names), {"edges", "edge", "links", "edgelist"}, MAX_EDGES)
+
+    edge_notes: list[str] = []
+    with long_cells(), ThreadPoolExecutor(1) as pool:
+        later = pool.submit(_read_all, source.edges, source, of_edges, edge_notes)
+        nodes = _read_all(source.nodes, source, of_nodes, notes)
+    edges = later.result()
+    notes += edge_notes
+    nodes = _with_headers(nodes, edges, source)
+    return nodes, _with_headers(edges, nodes, source)
+
+
+def _plain(names: Iterable[str | None]) -> set[str]:
+    """Names that show a row to be the header. A position shows nothing."""
+    return {plain_name(n) for n in names if n and not re.fullmatch(r"-?\d+", n)} - {""}
+
+
+def _read_all(
+    paths: Iterable[Path], source: GraphSource, contents: _Contents, notes: list[str]
+) -> list[Table]:
+    tables = []
+    for path in dict.fromkeys(path.expanduser() for path in paths):
+        tables.append(_read(path, source, contents, notes))
+        check_limit(path, sum(map(len, tables)), contents.max_rows, "rows")
+    return tables
+
+
+def _read(path: Path, source: GraphSource, contents: _Contents, notes: list[str]) -> Table:
+    sheet = None
+    if path.parent.suffix.lower() in _WORKBOOKS and path.parent.is_file():
+        path, sheet = path.parent, path.name
+    if path.is_dir() or _is_parquet(existing_file(path)):
+        from gnnformer.data.readers.parquet import read_parquet
+
+        return read_parquet(path, contents.max_rows)
+    if path.suffix.lower() in _WORKBOOKS:
+        from gnnformer.data.readers.workbooks import read_sheet
+
+        return read_sheet(path, sheet, contents.sheets, contents.columns, notes)
+    if path.suffix.lower() == ".numbers":
+        raise InputError(f"{path} is a Numbers document. Export it as CSV or Excel.")
+    return read_delimited(path, source, contents.columns, contents.max_rows, notes)
+
+
+def _is_parquet(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(4) == b"PAR1"
+
+
+def _with_headers(tables: list[Table], others: list[Table], source: GraphSource) -> list[Table]:
+    """Settle which tables have a header, and leave out those without rows."""
+    labels = {*source.labelled, *source.unlabelled}
+    result: list[Table] = []
+    for table in tables:
+        if not table.headed and starts_with_header(table, others, labels):
+            table = table.with_header()
+        elif not table.headed and result and _continues(table, result[-1]):
+            table = dataclasses.replace(table.renamed(result[-1].columns), headed=True)
+        result.append(table)
+    if not any(map(len, result)):
+        raise InputError(f"{result[0].where} has a header but no rows. Is the file cut short?")
+    return list(filter(len, result))
+
+
+def _continues(table: Table, before: Table) -> bool:
+    """Whether a table without a header can be the next piece of a file that was cut up."""
+    return before.headed and len(table.columns) == len(before.columns)

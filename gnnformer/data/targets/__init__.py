@@ -1,0 +1,1 @@
+"""The labels, and the splits that come with a graph."""

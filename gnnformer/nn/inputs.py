@@ -1,0 +1,159 @@
+"""A graph as the model reads it: its matrices on a device, cut to the rows that are needed."""
+
+import copy
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from scipy import sparse
+from torch import Tensor
+
+from gnnformer.nn.propagation import PROPAGATIONS, identity
+from gnnformer.nn.routing import Group
+from gnnformer.nn.sparse import BlockDiagonal, DeviceMatrix, share
+
+T = TypeVar("T")
+_CACHE_BYTES = 2**28
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Nodes whose outputs are wanted. One object stands for one set, so it can key a cache."""
+
+    nodes: np.ndarray
+
+
+class Inputs:
+    """The features and the adjacency, in the type and on the device of `like`."""
+
+    def __init__(
+        self,
+        features: np.ndarray | sparse.csr_array | Tensor,
+        adjacency: sparse.csr_array,
+        like: Tensor,
+    ) -> None:
+        self.like, self.num_nodes = like, adjacency.shape[0]
+        dtype = np.float64 if like.dtype == torch.float64 else np.float32
+        self._adjacency = adjacency.astype(dtype, copy=False)
+        if isinstance(features, np.ndarray):
+            features = share(features).to(like)
+        self.features = features
+        entries = max(adjacency.nnz + self.num_nodes, getattr(features, "nnz", 0))
+        self.on_device = lru_cache(maxsize=max(4, _CACHE_BYTES // (16 * entries)))(self._on_device)
+        self._matrix = lru_cache(maxsize=max(2, _CACHE_BYTES // (16 * entries)))(self._build)
+
+    def with_features(self, features: Tensor) -> "Inputs":
+        """Other dense features on the same graph, sharing the matrices built so far."""
+        other = copy.copy(self)
+        other.features = features
+        return other
+
+    @cached_property
+    def log_degrees(self) -> Tensor:
+        return share(np.log1p(self._adjacency.sum(1))).to(self.like)
+
+    @cached_property
+    def edges(self) -> tuple[Tensor, Tensor]:
+        """PyG's `edge_index` and `edge_weight`."""
+        listed = self._adjacency.tocoo()
+        index = share(np.stack([listed.col, listed.row])).to(self.like.device, torch.long)
+        return index, share(listed.data).to(self.like)
+
+    def inverse_lengths(self) -> Tensor:
+        """One over the length of each feature row."""
+        if isinstance(self.features, Tensor):
+            lengths = torch.linalg.vector_norm(self.features, dim=1)
+        else:
+            lengths = self._sparse_lengths
+        return 1 / lengths.where(lengths > 0, 1)
+
+    @cached_property
+    def _sparse_lengths(self) -> Tensor:
+        squares = self._matrix("features").astype(self._adjacency.dtype).power(2)
+        return share(np.sqrt(squares.sum(1))).to(self.like)
+
+    def _build(self, name: str) -> sparse.csr_array:
+        if name == "features":
+            return self.features
+        if name == "identity":
+            return identity(self._adjacency)
+        return self._adjacency if name == "adjacency" else PROPAGATIONS[name](self._adjacency)
+
+    def _on_device(self, name: str, rows: Rows | None) -> DeviceMatrix:
+        matrix = self._matrix(name)
+        return DeviceMatrix(matrix if rows is None else matrix[rows.nodes], self.like)
+
+
+class View:
+    """The inputs for one pack, with each member's wanted rows, or None for every node.
+
+    A method's `narrow` asks for the wanted rows alone. What it builds is kept for the next epoch.
+    `scales` multiply each member's features.
+    """
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        rows: Sequence[Rows] | None = None,
+        scales: Float[Tensor, "members features 1"] | None = None,
+    ) -> None:
+        self.inputs, self.rows, self._scales = inputs, rows, scales
+        self._kept: dict[Hashable, Any] = {}
+
+    def keep(self, key: Hashable, build: Callable[[], T]) -> T:
+        if key not in self._kept:
+            self._kept[key] = build()
+        return self._kept[key]
+
+    def nodes(self, members: Group, narrow: bool) -> Tensor:
+        """The node in each row: [members, rows], or [1, nodes] where all are computed."""
+
+        def build() -> Tensor:
+            if self.rows is None or not narrow:
+                return torch.arange(self.inputs.num_nodes, device=self.inputs.like.device)[None]
+            nodes = np.stack([self.rows[at].nodes for at in members.positions])
+            return torch.from_numpy(nodes).to(self.inputs.like.device)
+
+        return self.keep(("nodes", narrow and members.positions), build)
+
+    def narrow(
+        self, h: Float[Tensor, "members nodes width"], members: Group
+    ) -> Float[Tensor, "members rows width"]:
+        def build() -> Tensor:
+            firsts = torch.arange(len(members), device=h.device)[:, None] * self.inputs.num_nodes
+            return (self.nodes(members, True) + firsts).flatten()
+
+        flat = h.flatten(0, 1).index_select(0, self.keep(("flat", members.positions), build))
+        return flat.unflatten(0, (len(members), -1))
+
+    def matrix(self, names: tuple[str, ...], members: Group, narrow: bool) -> BlockDiagonal:
+        """The matrix that each member names."""
+
+        def build() -> BlockDiagonal:
+            rows = [self.rows[at] if narrow and self.rows else None for at in members.positions]
+            return BlockDiagonal(list(map(self.inputs.on_device, names, rows)))
+
+        return self.keep((names, narrow and members.positions), build)
+
+    def features_times(
+        self,
+        weight: Float[Tensor, "members features width"],
+        mask: Float[Tensor, "members features 1"] | None,
+        members: Group,
+        narrow: bool,
+    ) -> Float[Tensor, "members rows width"]:
+        """X (scales * mask * W)"""
+        features = self.inputs.features
+        if self._scales is not None:
+            mask = self._scales if mask is None else mask * self._scales
+        if not isinstance(features, Tensor):
+            return self.matrix(("features",) * len(members), members, narrow).times(weight, mask)
+        if narrow:
+            rows = self.keep(("rows", members), lambda: features[self.nodes(members, True)])
+        else:
+            rows = features.expand(len(weight), -1, -1)
+        return rows.bmm(weight if mask is None else weight * mask)

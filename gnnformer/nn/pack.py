@@ -1,0 +1,348 @@
+"""GNNFormer for a pack of members at once. A single model is a pack of one.
+
+Activations are [members, nodes, width]. A weight is [owners, inputs, outputs], where its owners
+are the members that have it, in pack order. Group that lack a costly step are routed around it.
+For a cheap one they get neutral values, such as a gate of 1, which takes fewer kernels.
+"""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from jaxtyping import Bool, Float
+from torch import Tensor
+
+from gnnformer.config import Architecture, Candidate
+from gnnformer.nn.dropout import Dropout
+from gnnformer.nn.inputs import View
+from gnnformer.nn.kernels import DroppedRelu, Gate, Mix, NarrowLinear
+from gnnformer.nn.layout import Sizes, layout, statistics_layout, widened
+from gnnformer.nn.norms import batch_norm, layer_norm, stored_norm
+from gnnformer.nn.routing import Group
+from gnnformer.nn.stacked import Stacked, Weights
+
+Hidden: TypeAlias = Float[Tensor, "members rows width"]
+
+# Beside these traits, `initial` and `previous` have a learned share among their weights.
+_RESIDUALS = {
+    "initial": ("skips",),
+    "previous": ("skips", "keeps output"),
+    "additive": ("skips", "sums", "keeps sum"),
+    "fixed": ("skips",),
+    "plain": ("skips", "sums", "keeps output"),
+    "none": (),
+}
+
+
+def initial_weights(
+    architecture: Architecture,
+    sizes: Sizes,
+    generator: torch.Generator | None,
+    width: int | None = None,
+) -> dict[str, Tensor]:
+    """Draw one model's weights, on the CPU so that they are the same for every device.
+
+    With a `width`, zeros pad them to it. No gradient reaches those, so they stay zero.
+    """
+    own, padded = layout(architecture, sizes), layout(widened(architecture, width), sizes)
+    ends = np.cumsum([np.prod(weight.shape) for weight in own.values()])
+    draws = np.split(torch.rand(int(ends[-1]), generator=generator).numpy(), ends[:-1])
+    weights = {}
+    for (name, (shape, centre, spread)), drawn in zip(own.items(), draws, strict=True):
+        low, high = np.float32(centre - spread), np.float32(centre + spread)
+        weight = np.zeros(padded[name].shape, np.float32)
+        weight[: shape[0], : shape[1]] = drawn.reshape(shape) * np.float64(high - low) + low
+        weights[name] = torch.from_numpy(weight)
+    return weights
+
+
+class Pack(Stacked):
+    """The structure of a pack, whose candidates may differ in everything.
+
+    Args:
+        like: A tensor of the pack's type, on its device.
+        width: What the members are padded to: a multiple of each one's `hidden`.
+        epochs_ahead: For how many epochs dropout is drawn at once.
+    """
+
+    def __init__(
+        self,
+        candidates: Sequence[Candidate],
+        seeds: Sequence[int],
+        sizes: Sizes,
+        like: Tensor,
+        width: int | None = None,
+        epochs_ahead: int = 1,
+    ) -> None:
+        self.architectures = architectures = [each.architecture for each in candidates]
+        self._seeds, self._sizes, self.width = seeds, sizes, width or architectures[0].hidden
+        traits = {each: _traits(each, sizes) for each in set(architectures)}
+        self.members = Group([traits[each] for each in architectures], like.device)
+        self.depth = max(len(each.blocks) for each in architectures)
+
+        # After the last P no row reads another, so only the wanted rows are computed. A batch norm
+        # reads every row, and keeps them all to the end. So does a mix of stacks.
+        last = "".join(architectures[0].blocks).rfind("P")
+        self.narrows_at = "embed" if last < 0 else f"block{last // 2}.{last % 2}"
+        if any(each.norm == "batch" or each.name != architectures[0].name for each in traits):
+            self.narrows_at = "head"
+
+        rates = [(each.training.dropout, each.architecture.hidden) for each in candidates]
+        self.dropout = Dropout(rates, seeds, self.width, like, epochs_ahead)
+        rates = [(each.training.feature_dropout, 64) for each in candidates]
+        self.feature_dropout = Dropout(rates, seeds, 64, like, epochs_ahead)
+
+    def draw(self, at: int) -> dict[str, Tensor]:
+        generator = torch.Generator().manual_seed(self._seeds[at])
+        return initial_weights(self.architectures[at], self._sizes, generator, self.width)
+
+    def trim(self, at: int, weights: Weights) -> dict[str, Tensor]:
+        architecture = self.architectures[at]
+        own = layout(architecture, self._sizes) | statistics_layout(architecture)
+        return {name: w[: own[name].shape[0], : own[name].shape[1]] for name, w in weights.items()}
+
+    def logits(
+        self, weights: Weights, view: View, epoch: int | None = None
+    ) -> Float[Tensor, "members rows classes"]:
+        return _Pass(self, weights, view, epoch).run()
+
+    def predict(
+        self, weights: Weights, view: View, among: Bool[Tensor, " nodes"] | None = None
+    ) -> tuple[Float[Tensor, "members rows classes"], dict[str, Tensor]]:
+        weights = dict(weights)
+        forward = _Pass(self, weights, view, None, measures=slice(None) if among is None else among)
+        return forward.run(), weights | forward.statistics
+
+
+def _traits(architecture: Architecture, sizes: Sizes) -> set[str]:
+    traits = {*layout(architecture, sizes), *statistics_layout(architecture)}
+    traits |= {*_RESIDUALS[architecture.residual], *["unit_rows"] * architecture.unit_rows}
+    for depth, block in enumerate(architecture.blocks):
+        traits |= {f"block{depth}", *(f"block{depth}.{i}.{step}" for i, step in enumerate(block))}
+    return traits
+
+
+class _Pass:
+    """One forward pass. `narrow` turns true at the step that drops the unwanted rows.
+
+    A batch norm whose statistics are not among the weights takes them from the graph: from the
+    rows that the pass `measures`, if any, and then they are kept in `statistics`.
+    """
+
+    def __init__(
+        self,
+        pack: Pack,
+        weights: Weights,
+        view: View,
+        epoch: int | None,
+        measures: Tensor | slice | None = None,
+    ) -> None:
+        self.pack, self.weights, self.view, self.epoch = pack, weights, view, epoch
+        self.narrows_at = pack.narrows_at if view.rows else None
+        self.narrow = self.narrows_at == "embed"
+        self.measures = measures
+        self.statistics: dict[str, Tensor] = {}
+
+    def run(self) -> Tensor:
+        everyone = self.pack.members
+        h, skip = self.blocks(everyone, self.embed(everyone))
+        fed = everyone.having("ffn.out.weight")
+        z = fed.apply(lambda h: self.feed_forward(fed, h, fed.take(skip)), h)
+        if self.narrows_at == "head":
+            z, self.narrow = self.view.narrow(z, everyone), True
+        z = self.add_topology(everyone, z)
+        return NarrowLinear.apply(z, self.weights["head.weight"], self.weights["head.bias"]).mT
+
+    def embed(self, members: Group) -> Hidden:
+        """H0 = dropout(ReLU(X W0 + log(1 + degree) w + b))"""
+        view, weights, narrow = self.view, self.weights, self.narrow
+        weight = weights["embed.weight"]
+        h = view.features_times(weight, self.feature_mask(weight.shape[1]), members, narrow)
+        if members.having("unit_rows"):
+            h = h * view.keep("unit rows", lambda: self.unit_scales(members))
+        if members.having("embed.degree"):
+            degrees = view.keep("degrees", lambda: self.column(view.inputs.log_degrees, members))
+            degrees = degrees.expand(len(members), -1, -1)
+            h = h.baddbmm_(degrees, self.weight_or("embed.degree", members, [0.0]))
+        return self.activate("embed", members, h.add_(weights["embed.bias"]))
+
+    def blocks(self, members: Group, h: Hidden) -> tuple[Tensor, Tensor]:
+        """Run the stack, and return H and S. Group wait aside from the end of their own."""
+        skip, aside = h, []
+        for depth in range(self.pack.depth):
+            name, was_narrow = f"block{depth}", self.narrow
+            members = members.having(name)
+            if not members.whole:
+                (other_h, h), (other_skip, skip) = members.part(h), members.part(skip)
+                aside.append((members, other_h, other_skip))
+            for step in (f"{name}.0", f"{name}.1"):
+                h = self.transform(step, members, self.propagate(step, members, h))
+            if self.narrow != was_narrow:
+                skip = self.view.narrow(skip, members)
+            total = self.residual(name, members, h, skip)
+            h = self.normalise(name, members, total)
+            skip = self.choose(members, "keeps sum", total, skip)
+            skip = self.choose(members, "keeps output", h, skip)
+        for members, other_h, other_skip in reversed(aside):
+            h, skip = members.join(other_h, h), members.join(other_skip, skip)
+        return h, skip
+
+    def propagate(self, step: str, members: Group, h: Tensor) -> Tensor:
+        """P(H) = M H for the member's matrix M, or g * H + g' * (M H) with learned gates."""
+        if not members.having(f"{step}.P"):
+            return h
+        self.narrow |= step == self.narrows_at
+
+        def names() -> tuple[str, ...]:
+            steps = zip(members.positions, members.has(f"{step}.P"), strict=True)
+            return tuple(
+                self.pack.architectures[at].propagation if p else "identity" for at, p in steps
+            )
+
+        matrix = self.view.keep(step, lambda: self.view.matrix(names(), members, self.narrow))
+        spread = matrix.times(h)
+        if not members.having(f"{step}.gates"):
+            return spread
+        own = self.view.narrow(h, members) if step == self.narrows_at else h
+        return Gate.apply(own, spread, self.weight_or(f"{step}.gates", members, [0.0, 1.0]))
+
+    def transform(self, step: str, block: Group, h: Hidden) -> Hidden:
+        """T(H) = dropout(ReLU(H W + b))"""
+        members = block.having(f"{step}.T")
+        return members.apply(lambda h: self.activate(step, members, self.linear(step, h)), h)
+
+    def feed_forward(self, members: Group, h: Hidden, skip: Hidden) -> Hidden:
+        """dropout((Swish(H W1) * (H W2)) W3) or dropout(ReLU(H W1) W3), then residual and norm."""
+
+        def times(name: str, h: Tensor) -> Tensor:
+            return h.bmm(self.weights[f"ffn.{name}.weight"])
+
+        def swishglu(h: Tensor) -> Tensor:
+            if torch.is_grad_enabled():
+                return F.silu(times("gate", h)) * times("value", h)
+            return F.silu(times("gate", h), inplace=True).mul_(times("value", h))
+
+        z = members.having("ffn.gate.weight").apply(swishglu, h)
+        z = members.having("ffn.hidden.weight").apply(lambda h: times("hidden", h).relu_(), z)
+        z = times("out", z)
+        if (mask := self.mask("ffn", members)) is not None:
+            z = z.mul_(mask)
+        return self.normalise("ffn", members, self.residual("ffn", members, z, skip))
+
+    def residual(self, name: str, members: Group, update: Hidden, skip: Hidden) -> Hidden:
+        """a S + (1 - a) F, S + F, or F. S starts as H0, and `_RESIDUALS` says what replaces it."""
+        summing, learning = members.having("sums"), members.having(f"{name}.mix")
+        if summing.whole:
+            return update + skip
+        if not members.having("skips"):
+            return update
+        shares = self.constant(members, "skips", 0.5, 0.0)
+        if learning:
+            shares = learning.put(shares, self.weights[f"{name}.mix"])
+        mixed = Mix.apply(update, skip, shares)
+        return mixed * self.constant(members, "sums", 2.0, 1.0) if summing else mixed
+
+    def normalise(self, name: str, members: Group, h: Hidden) -> Hidden:
+        layered = members.having(f"{name}.layer_norm.weight")
+        h = layered.apply(lambda h: self.layer_norm(f"{name}.layer_norm", layered, h), h)
+        batched = members.having(f"{name}.batch_norm.weight")
+        return batched.apply(lambda h: self.batch_norm(f"{name}.batch_norm", h), h)
+
+    def layer_norm(self, name: str, members: Group, h: Hidden) -> Hidden:
+        copies = self.view.keep(("copies", members.positions), lambda: self.copies(members))
+        h = h if copies is None else h.bmm(copies)
+        return layer_norm(h, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
+
+    def copies(self, members: Group) -> Float[Tensor, "members width width"] | None:
+        """Fill the padding with copies of a member's channels, which have its mean and variance."""
+        hidden = np.array([self.pack.architectures[at].hidden for at in members.positions])
+        if hidden.min() == self.pack.width:
+            return None
+        channels = np.arange(self.pack.width)
+        copies = channels[:, None] == channels % hidden[:, None, None]
+        return torch.from_numpy(copies).to(self.view.inputs.like)
+
+    def batch_norm(self, name: str, h: Hidden) -> Hidden:
+        scale, shift = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        mean, variance = self.weights.get(f"{name}.mean"), self.weights.get(f"{name}.variance")
+        if mean is None or variance is None:
+            if self.measures is None:
+                return batch_norm(h, scale, shift)
+            variance, mean = torch.var_mean(h[:, self.measures], 1, correction=0, keepdim=True)
+            self.statistics |= {f"{name}.mean": mean, f"{name}.variance": variance}
+        return stored_norm(h, scale, shift, mean, variance)
+
+    def add_topology(self, everyone: Group, z: Hidden) -> Hidden:
+        """(1 - g) Z + g A W4"""
+        members = everyone.having("topology.weight")
+        if not members:
+            return z
+        adjacency = self.view.matrix(("adjacency",) * len(members), members, self.narrow)
+        term = adjacency.times(self.weights["topology.weight"])
+        return members.apply(lambda z: Mix.apply(z, term, self.weights["topology.mix"]), z)
+
+    def linear(self, name: str, h: Tensor) -> Tensor:
+        return torch.baddbmm(self.weights[f"{name}.bias"], h, self.weights[f"{name}.weight"])
+
+    def activate(self, place: str, members: Group, h: Hidden) -> Hidden:
+        """dropout(ReLU(H)), in place"""
+        if (mask := self.mask(place, members)) is None:
+            return h.relu_()
+        return DroppedRelu.apply(h, mask, self.pack.dropout.scales(members.positions))
+
+    def mask(self, place: str, members: Group) -> Tensor | None:
+        dropout, view = self.pack.dropout, self.view
+        if self.epoch is None or not dropout.active:
+            return None
+        keys = view.keep(
+            ("dropout", members.positions, self.narrow),
+            lambda: dropout.keys(
+                members.positions, view.nodes(members, self.narrow), view.inputs.num_nodes
+            ),
+        )
+        return dropout.mask(keys, self.epoch, place)
+
+    def feature_mask(self, features: int) -> Tensor | None:
+        """Whole input features are dropped by masking their rows of W0."""
+        dropout, device = self.pack.feature_dropout, self.view.inputs.like.device
+        if self.epoch is None or not dropout.active:
+            return None
+        rows = -(-features // 64)
+        keys = self.view.keep(
+            "feature dropout",
+            lambda: dropout.keys(
+                self.pack.members.positions, torch.arange(rows, device=device)[None], rows
+            ),
+        )
+        return dropout.mask(keys, self.epoch, "features").flatten(1)[:, :features, None]
+
+    def column(self, values: Tensor, members: Group) -> Tensor:
+        """A value per node, as a column beside each member's rows."""
+        return values[self.view.nodes(members, self.narrow), None]
+
+    def unit_scales(self, members: Group) -> Tensor:
+        scales = self.column(self.view.inputs.inverse_lengths(), members)
+        return scales.where(self.constant(members, "unit_rows", 1.0, 0.0) > 0, 1)
+
+    def constant(
+        self, members: Group, trait: str, having: float, lacking: float
+    ) -> Float[Tensor, "members 1 1"]:
+        def build() -> Tensor:
+            values = [having if has else lacking for has in members.has(trait)]
+            return self.view.inputs.like.new_tensor(values)[:, None, None]
+
+        return self.view.keep((trait, members.positions), build)
+
+    def choose(self, members: Group, trait: str, having: Hidden, lacking: Hidden) -> Hidden:
+        """Take each member from one tensor or the other."""
+        if not (picked := members.having(trait)) or picked.whole:
+            return having if picked else lacking
+        return Mix.apply(lacking, having, self.constant(members, trait, 1.0, 0.0))
+
+    def weight_or(self, name: str, members: Group, neutral: list[float]) -> Tensor:
+        """A weight for all `members`. Those without it get rows of `neutral` values."""
+        rows = self.view.keep(tuple(neutral), lambda: self.view.inputs.like.new_tensor(neutral))
+        default = rows[:, None].expand(len(members), -1, self.pack.width)
+        return members.having(name).put(default, self.weights[name])

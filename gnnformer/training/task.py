@@ -1,0 +1,108 @@
+"""All that training may know of a graph. Test labels are not in it, so they cannot leak."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from gnnformer.errors import InputError
+from gnnformer.graph import Features, Graph, Split, in_units, mean_weight
+from gnnformer.nn.layout import Sizes
+
+RANKING_METRICS = ("roc-auc", "average-precision")
+
+_SPARSE_BELOW = 0.15  # the share of non-zero features under which a sparse product is faster
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    nodes: np.ndarray
+    labels: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """A split without its test set."""
+
+    train: Labelled
+    val: Labelled
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Task:
+    """A graph and its folds, as training reads them.
+
+    Attributes:
+        edge_unit: What the graph's edge weights were divided by.
+        positive: The class that a ranking metric looks for: the rarer one in training.
+    """
+
+    features: Features
+    adjacency: sparse.csr_array
+    edge_unit: float = 1.0
+    num_classes: int
+    folds: tuple[Fold, ...] = ()
+    metric: str = "accuracy"
+    positive: int = 1
+
+    @classmethod
+    def of(
+        cls,
+        graph: Graph,
+        splits: Sequence[Split],
+        metric: str | None = None,
+        edge_unit: float | None = None,
+    ) -> Self:
+        """The metric defaults to the graph's own, else ROC AUC for two classes, else accuracy.
+
+        The unit defaults to the mean weight, so that cents and euros give the same model.
+        """
+        edge_unit = edge_unit or mean_weight(graph.adjacency)
+        classes = len(graph.classes)
+        metric = metric or graph.metric or ("roc-auc" if classes == 2 else "accuracy")
+        folds = tuple(
+            Fold(*(Labelled(nodes, graph.labels[nodes]) for nodes in (split.train, split.val)))
+            for split in splits
+        )
+        if metric in RANKING_METRICS and classes != 2:
+            raise InputError(
+                f"{metric} needs two classes, and {graph.name} has {classes}. "
+                "Use --metric accuracy or macro-f1."
+            )
+        if metric in RANKING_METRICS and any(len(np.unique(f.val.labels)) == 1 for f in folds):
+            raise InputError(
+                f"A validation set holds one class only, so {metric} is undefined. "
+                "Label more nodes of the rare class, or use --metric accuracy."
+            )
+        counts = np.bincount(folds[0].train.labels, minlength=2)
+        return cls(
+            features=fastest_form(graph.features),
+            adjacency=in_units(graph.adjacency, edge_unit),
+            edge_unit=edge_unit,
+            num_classes=classes,
+            folds=folds,
+            metric=metric,
+            positive=int(counts[1] <= counts[0]),
+        )
+
+    @property
+    def sizes(self) -> Sizes:
+        nodes, features = self.features.shape
+        return Sizes(
+            nodes=nodes,
+            features=features,
+            classes=self.num_classes,
+            edges=self.adjacency.nnz // 2,
+            entries=int(self.features.size),
+        )
+
+
+def fastest_form(features: Features) -> Features:
+    """Hold the features sparse or dense, whichever multiplies faster."""
+    is_sparse = sparse.issparse(features)
+    filled = features.size if is_sparse else np.count_nonzero(features)
+    if filled < _SPARSE_BELOW * features.shape[0] * features.shape[1]:
+        return sparse.csr_array(features)
+    return np.ascontiguousarray(features.toarray() if is_sparse else features)  # type: ignore[union-attr]

@@ -1,0 +1,259 @@
+"""The training loop, for packs of any size."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import NamedTuple, cast
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor
+
+from gnnformer.config import Baseline, Candidate
+from gnnformer.nn.dropout import derive_seed
+from gnnformer.nn.inputs import Inputs, Rows, View
+from gnnformer.nn.pack import Pack
+from gnnformer.nn.stacked import Stacked, Weights
+from gnnformer.training.allocator import keep_small_blocks
+from gnnformer.training.devices import is_out_of_memory
+from gnnformer.training.member import Member
+from gnnformer.training.metrics import METRICS
+from gnnformer.training.optimizer import PackAdam
+from gnnformer.training.packing import Packing
+from gnnformer.training.relevance import Relevance
+from gnnformer.training.task import Labelled, Task
+
+_EPOCHS_AHEAD = 20  # of dropout, where kernels are worth saving
+
+
+class Part:
+    """The training or the validation nodes of every split, padded to one length."""
+
+    def __init__(self, sets: Sequence[Labelled], like: Tensor) -> None:
+        longest = max(len(each.nodes) for each in sets)
+        self.rows = [Rows(np.resize(each.nodes, longest)) for each in sets]
+        labels = np.stack([np.resize(each.labels, longest) for each in sets])
+        real = np.stack([np.arange(longest) < len(each.nodes) for each in sets])
+        self.labels = torch.from_numpy(labels).to(like.device)
+        self.counted = torch.from_numpy(real).to(like.device, torch.float64)
+        self.shares = (self.counted / self.counted.sum(1, keepdim=True)).to(like)
+
+
+class Model(NamedTuple):
+    """A member at its best epoch, on the CPU: its weights, and every node's log-probabilities."""
+
+    weights: dict[str, Tensor]
+    outputs: Float[Tensor, "nodes classes"]
+
+
+class Trainer:
+    """Trains members on one task and one device. By default, `packing` follows the device."""
+
+    def __init__(
+        self,
+        task: Task,
+        device: torch.device | str = "cpu",
+        *,
+        packing: Packing | None = None,
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        self.task, self._sizes = task, task.sizes
+        self._like = torch.empty(0, device=device, dtype=dtype)
+        self.packing = packing or Packing.of_device(self._like.device)
+        keep_small_blocks()
+        self._inputs = Inputs(task.features, task.adjacency, self._like)
+        self._train = Part([fold.train for fold in task.folds], self._like)
+        self._val = Part([fold.val for fold in task.folds], self._like)
+        self._relevance = cache(lambda split: Relevance(task.features, task.folds[split].train))
+
+    @staticmethod
+    def member(candidate: Candidate | Baseline, split: int, seed: int) -> Member:
+        """Enrol a candidate. Its start and its dropout follow from these three alone."""
+        return Member(candidate, split, derive_seed(seed, candidate.key, split))
+
+    def train(
+        self,
+        members: Sequence[Member],
+        until: float = math.inf,
+        interrupted: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """Train each member until it stops or reaches epoch `until`. A later call goes on."""
+        running = [member for member in members if not member.stopped and member.epoch < until]
+        # Group that are behind catch up first, where that lets them join the others' pack.
+        ahead = max((member.epoch for member in running), default=0)
+        behind = [member for member in running if member.epoch < ahead]
+        if behind := [m for m in behind if self.packing.shares_packs(m, self._sizes)]:
+            self.train(behind, ahead, interrupted)
+            running = [member for member in running if not member.stopped]
+        for pack in self.packing.packs(running, self._sizes):
+            if interrupted():
+                return
+            try:
+                with _flushing_denormals():
+                    self._train_pack(pack, until, interrupted)
+            except (MemoryError, RuntimeError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if len(pack) == 1:
+                    pack[0].failure, pack[0].state = "out of memory", {}
+                halves = [pack[: len(pack) // 2], pack[len(pack) // 2 :]]
+            else:
+                halves = [pack]
+            for part in halves:
+                self.train(part, until, interrupted)
+
+    @torch.no_grad()
+    def models(self, members: Sequence[Member]) -> list[Model]:
+        """Each member as it was at its best epoch."""
+        models = {}
+        for group in self.packing.packs(members, self._sizes, training=False):
+            pack = self._pack(group)
+            best = pack.stack([member.best for member in group])
+            if (scales := self._feature_scales(group)) is not None:
+                best["embed.weight"] *= scales  # so that the model takes plain features
+            logits, weights = pack.predict(best, View(self._inputs))
+            outputs = logits.log_softmax(-1).cpu()
+            own = pack.unstack({name: weight.cpu() for name, weight in weights.items()})
+            for at, member in enumerate(group):
+                models[member] = Model(pack.trim(at, own[at]), outputs[at])
+        return [models[member] for member in members]
+
+    def _pack(self, members: Sequence[Member]) -> Stacked:
+        if isinstance(first := members[0].candidate, Baseline):
+            from gnnformer.baselines.layers import BaselinePack  # PyG takes seconds to import
+
+            return BaselinePack(first, members[0].seed, self._sizes, self._like)
+        return Pack(
+            [cast(Candidate, member.candidate) for member in members],
+            [member.seed for member in members],
+            self._sizes,
+            self._like,
+            width=self.packing.width(first.architecture, self._sizes),
+            epochs_ahead=_EPOCHS_AHEAD if self.packing.mixed else 1,
+        )
+
+    def _train_pack(
+        self, members: Sequence[Member], until: float, interrupted: Callable[[], bool]
+    ) -> None:
+        """Train members that are at one epoch, until enough have stopped to repack the rest."""
+        pack, splits = self._pack(members), [member.split for member in members]
+        state = self._gather_state(pack, members)
+        weights, validated = state["weights"], state.get("averages", state["weights"])
+        epoch = members[0].epoch
+        optimizer = PackAdam(
+            pack.members,
+            [member.candidate.training for member in members],
+            epoch,
+            weights,
+            (state["means"], state["squares"]),
+            state.get("averages"),
+        )
+        leaves = [weight.requires_grad_() for weight in weights.values()]
+        scales = self._feature_scales(members)
+        train = _Target(self._train, splits, self._inputs, scales)
+        val = _Target(self._val, splits, self._inputs, scales)
+        current = pack.unstack(validated)
+        running = list(range(len(members)))
+
+        while epoch < until and len(running) > (1 - self.packing.repack_share) * len(members):
+            epoch += 1
+            with torch.enable_grad():
+                errors = train.errors(pack.logits(weights, train.view, epoch))
+                gradients = torch.autograd.grad(errors, leaves, train.shares)
+            optimizer.step(gradients)
+            del gradients
+            scores = losses = [math.nan] * len(members)
+            if any(members[at].is_due for at in running):
+                if val.labels.numel():
+                    scores, losses = self._validate(pack, validated, val)
+                else:  # without validation nodes, the latest epoch is the best
+                    scores, losses = [float(epoch)] * len(members), train.losses(errors).tolist()
+            improved = [at for at in running if members[at].observe(scores[at], losses[at])]
+            if improved:
+                torch._foreach_copy_(
+                    [members[at].best[name] for at in improved for name in current[at]],
+                    [weight for at in improved for weight in current[at].values()],
+                )
+            running = [at for at in running if not members[at].stopped]
+            if interrupted():
+                break
+        for member in members:
+            if member.stopped:
+                member.state = {}
+
+    def _feature_scales(
+        self, members: Sequence[Member]
+    ) -> Float[Tensor, "members features 1"] | None:
+        powers = [(member.split, member.candidate.training.relevance) for member in members]
+        if not any(power for _, power in powers):
+            return None
+        scales = np.stack([self._relevance(split).scales(power) for split, power in powers])
+        return torch.from_numpy(scales).to(self._like)[:, :, None]
+
+    def _gather_state(
+        self, pack: Stacked, members: Sequence[Member]
+    ) -> dict[str, dict[str, Tensor]]:
+        """Stack the members' state, and leave each holding views of its share."""
+        kinds = ["weights", "means", "squares"]
+        if any(member.candidate.training.averaging for member in members):
+            kinds.append("averages")
+        if members[0].epoch:
+            state = {
+                kind: pack.stack([m.state.get(kind, m.state["weights"]) for m in members])
+                for kind in kinds
+            }
+        else:
+            drawn = pack.stack([pack.draw(at) for at in range(len(members))])
+            start = {name: weight.to(self._like) for name, weight in drawn.items()}
+            state = {kind: _like_all(start, kind in ("weights", "averages")) for kind in kinds}
+            for member, own in zip(members, pack.unstack(start), strict=True):
+                member.best = own
+        views = {kind: pack.unstack(stacked) for kind, stacked in state.items()}
+        for at, member in enumerate(members):
+            member.state = {kind: views[kind][at] for kind in kinds}
+        return state
+
+    @torch.no_grad()
+    def _validate(self, pack: Stacked, weights: Weights, val: "_Target") -> list[list[float]]:
+        """Each member's score and loss."""
+        logits = pack.logits(weights, val.view)
+        scores = METRICS[self.task.metric](logits, val.labels, val.counted, self.task.positive)
+        return torch.stack([scores, val.losses(val.errors(logits)).double()]).tolist()
+
+
+def _like_all(weights: Weights, copy: bool) -> dict[str, Tensor]:
+    return {name: w.clone() if copy else torch.zeros_like(w) for name, w in weights.items()}
+
+
+class _Target:
+    """A part, for the splits of one pack."""
+
+    def __init__(
+        self, part: Part, splits: list[int], inputs: Inputs, scales: Tensor | None
+    ) -> None:
+        self.view = View(inputs, [part.rows[split] for split in splits], scales)
+        self.labels, self.counted = part.labels[splits], part.counted[splits]
+        self.shares = part.shares[splits]
+
+    def errors(
+        self, logits: Float[Tensor, "members rows classes"]
+    ) -> Float[Tensor, "members rows"]:
+        # Classes before rows: a softmax over a short last axis is slow on a CPU.
+        return F.cross_entropy(logits.mT, self.labels, reduction="none")
+
+    def losses(self, errors: Float[Tensor, "members rows"]) -> Float[Tensor, " members"]:
+        return (errors.detach() * self.shares).sum(1)
+
+
+@contextmanager
+def _flushing_denormals() -> Iterator[None]:
+    """An L2 penalty drives unused weights towards zero, where arithmetic is many times slower."""
+    was_flushing = (torch.tensor(1e-30) * 1e-10).item() == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(was_flushing)

@@ -1,0 +1,182 @@
+"""What a command shows while it works, and when it is done."""
+
+import math
+import sys
+import time
+from typing import TYPE_CHECKING, Any, Self
+
+import rich.console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from gnnformer.config import Architecture, Training
+from nas.results import wording
+from nas.results.wording import duration, graph_line, percent, printable, stack
+
+if TYPE_CHECKING:
+    from gnnformer.graph import Graph
+    from nas.execution.pool import Pool
+    from nas.run import Run
+    from nas.storage.records import Manifest
+
+_TABLE_ROWS, _DIFFERENCES = 10, 3
+_SECONDS_BETWEEN_LINES = 5
+_RANKING_TERMS = (
+    "With degree on, their number is a feature too. Validation nodes rank the candidates, so those "
+    "scores run high. A pruned candidate was stopped early, and does not compare with the others."
+)
+
+
+class Console:
+    """A live bar on a terminal, and plain lines elsewhere. Nothing it prints is read as markup."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        self._rich = rich.console.Console(
+            file=sys.stdout, quiet=quiet, markup=False, highlight=False, emoji=False
+        )
+        if not self._rich.is_terminal:
+            self._rich.width = 120
+        self._bar: Progress | None = None
+        self._first: tuple[float, float] | None = None
+        self._last_line = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Take the live bar off the terminal."""
+        if self._bar:
+            self._bar.stop()
+        self._bar = None
+
+    def say(self, text: str = "") -> None:
+        self._rich.print(printable(text), soft_wrap=True)
+
+    def paragraph(self, text: str) -> None:
+        """Break lines between words on a terminal, and nowhere in a file or a pipe."""
+        self._rich.print(printable(text), soft_wrap=not self._rich.is_terminal)
+
+    def graph(self, graph: "Graph", manifest: "Manifest") -> None:
+        self.say(graph_line(manifest.name, manifest.facts))
+        for note in graph.notes:
+            self.say(f"  {note}")
+
+    def workers(self, pool: "Pool") -> None:
+        self.say(f"Training {'on Ray' if pool.on_ray else 'in this process'}: {pool.allocation}")
+
+    def retrying(self, name: str) -> None:
+        self.say(f"A worker failed or was lost, so {name} runs again.")
+
+    def progress(
+        self,
+        done: int,
+        total: int,
+        unit: str,
+        status: str,
+        deadline: float = math.inf,
+        share: float | None = None,
+    ) -> None:
+        """`share` is how much of the work is done, where the things counted differ in cost."""
+        now, share = time.time(), done / total if share is None else share
+        self._first = began, share_before = self._first or (now, share)
+        if share > share_before:
+            left = min((now - began) * (1 - share) / (share - share_before), deadline - now)
+            status += f", {duration(max(left, 0))} left"
+        if self._rich.is_terminal:
+            self._live().update(
+                self._live().task_ids[0], completed=done, total=total, status=status
+            )
+        elif share > share_before and (
+            done == total or now > self._last_line + _SECONDS_BETWEEN_LINES
+        ):
+            self._last_line = now
+            self.say(f"{done}/{total} {unit}, {status}")
+
+    def _live(self) -> Progress:
+        if self._bar is None:
+            status = TextColumn("{task.fields[status]}", markup=False)
+            columns = (BarColumn(24), MofNCompleteColumn(), TimeElapsedColumn(), status)
+            self._bar = Progress(
+                *columns,
+                console=self._rich,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+                refresh_per_second=2,
+            )
+            self._bar.add_task("", status="")
+            self._bar.start()
+        return self._bar
+
+    def results(self, run: "Run") -> None:
+        summary = run.summary
+        if len(run.leaderboard) > 1:
+            self._leaders(run.leaderboard.head(_TABLE_ROWS).to_dict("records"))
+        if scores := wording.score_rows(summary):
+            self.table(("", ">test", ">spread", ">95 % interval", ""), scores)
+            self.paragraph(wording.protocol_line(summary))
+        else:
+            self.say()
+            self.say(
+                f"Validation {summary['metric']} {percent(summary['best']['val'])} %. No test set."
+            )
+        self.say()
+        self.paragraph(summary["verdict"])
+        self.say()
+        self.say(
+            f"Results are in {run.path}: best.yaml, leaderboard.csv, summary.json, report.html"
+        )
+
+    def _leaders(self, rows: list[Any]) -> None:
+        """The best candidates, with every way in which they use the graph."""
+        shown = {
+            "blocks": [stack(row["blocks"]) for row in rows],
+            "P": [row["propagation"] if "P" in row["blocks"] else "" for row in rows],
+            "topology": [_value(row["topology"]) for row in rows],
+            "degree": [_value(row["log_degree"]) for row in rows],
+        }
+        columns = {
+            ">rank": [row["rank"] for row in rows],
+            **shown,
+            ">validation": [percent(row["val"]) for row in rows],
+            ">parameters": [f"{row['parameters']:,}" for row in rows],
+            "state": [row["state"] for row in rows],
+        }
+        self.table(tuple(columns), list(zip(*columns.values(), strict=True)))
+        looks = list(zip(*shown.values(), strict=True))
+        for row, look in zip(rows, looks, strict=True):
+            if (twin := rows[looks.index(look)]) is not row:
+                self.say(f"{row['rank']:4} is {twin['rank']} with {_differences(row, twin)}")
+        self.paragraph(f"{wording.BLOCK_TERMS} {_RANKING_TERMS}")
+
+    def table(self, headings: tuple[str, ...], rows: list[Any]) -> None:
+        """A heading that starts with `>` is aligned to the right."""
+        table = Table(box=None, pad_edge=False)
+        for heading in headings:
+            table.add_column(
+                heading.lstrip(">"), justify="right" if ">" in heading else "left", overflow="fold"
+            )
+        for row in rows:
+            table.add_row(*(printable(str(cell)) for cell in row))
+        self.say()
+        self._rich.print(table)
+
+
+def _differences(row: dict[str, Any], twin: dict[str, Any]) -> str:
+    """The first choices that tell a row from one that looks the same in the table."""
+    choices = [*Architecture.model_fields, *Training.model_fields]
+    differences = [
+        f"{name} {_value(row[name])}"
+        for name in choices
+        if row[name] != twin[name] and name != "propagation"
+    ]
+    return ", ".join(differences[:_DIFFERENCES]) + ", ..." * (len(differences) > _DIFFERENCES)
+
+
+def _value(choice: object) -> str:
+    if isinstance(choice, bool):
+        return "on" if choice else "off"
+    return f"{choice:.3g}" if isinstance(choice, float) else str(choice)

@@ -1,1 +1,0 @@
-"""The search itself: what to train next, and which candidates go on."""

@@ -1,0 +1,165 @@
+"""How many workers a machine or a cluster gets, and what each may use."""
+
+import math
+import multiprocessing
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from gnnformer.config import Architecture
+from gnnformer.errors import InputError
+from gnnformer.nn.layout import TYPICAL, Sizes, count_parameters, is_small, training_bytes
+from nas.storage.records import Plan
+from nas.storage.settings import Resources
+
+_CPU_BATCH, _GPU_BATCH, _SMALL_GRAPH_GPU_BATCH = 9, 45, 100
+_GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")  # NVIDIA, WSL, AMD
+_THREADED_NODES = 20_000
+_PROCESS_BYTES = 400 * 2**20  # a worker with torch loaded
+_SMALLEST = Architecture(blocks=("TP",))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Machine:
+    """One node. `memory` is what is free for training, and `gpu_memory` the same on each GPU."""
+
+    cores: int
+    gpus: int = 0
+    memory: int
+    gpu_memory: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Allocation:
+    """`count` workers, each with a GPU or `threads` cores, and `memory` bytes for its models."""
+
+    device: str
+    count: int
+    threads: int
+    memory: int
+
+    @property
+    def window(self) -> int:
+        """Batches in flight: enough that a slow one leaves no worker idle."""
+        return self.count if self.device == "cuda" else max(4, math.ceil(1.5 * self.count))
+
+    def plan(self, sizes: Sizes, budget: int) -> Plan:
+        batch_size = _CPU_BATCH
+        if self.device == "cuda":
+            # On a small graph a batch takes about as long whatever its size. Each GPU still gets
+            # two, so that the sampler has something to learn from.
+            most = _SMALL_GRAPH_GPU_BATCH if is_small(sizes) else _GPU_BATCH
+            batch_size = min(most, max(_GPU_BATCH, math.ceil(budget / (2 * self.count))))
+        return Plan(
+            batch_size=batch_size,
+            threads=self.threads,
+            member_bytes=self.memory - _paused_bytes(sizes),
+            windows=((0, self.window),),
+        )
+
+    @property
+    def each(self) -> str:
+        cores = f"{self.threads} core{'s' * (self.threads > 1)}"
+        return "a GPU" if self.device == "cuda" else cores
+
+    def __str__(self) -> str:
+        if self.count == 1:
+            return f"1 worker with {self.each}"
+        return f"{self.count} workers with {self.each} each"
+
+
+def this_machine(gpus: bool, wanted: int | None = None) -> Machine:
+    """`wanted` is how many of its GPUs would be used."""
+    from joblib import cpu_count  # it heeds affinity and container limits
+
+    cards = _local_gpus()[:wanted] if gpus else []
+    return Machine(
+        cores=cpu_count(), memory=_free_memory(), gpus=len(cards), gpu_memory=min(cards, default=0)
+    )
+
+
+def free_gpu_memory() -> list[int]:
+    """The free bytes of each GPU that this process sees."""
+    from gnnformer.training import devices
+
+    return [devices.free_bytes(devices.gpu(number)) for number in range(devices.count_gpus())]
+
+
+def _local_gpus() -> list[int]:
+    if "torch" in sys.modules:
+        return free_gpu_memory()
+    # Asking torch takes seconds, which a machine without a GPU driver can skip.
+    if sys.platform == "linux" and not any(Path(file).exists() for file in _GPU_DRIVERS):
+        return []
+    # Asking opens each card. A process that then ends leaves them wholly to the workers.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
+        return other.submit(free_gpu_memory).result()
+
+
+def allocate(
+    machines: list[Machine],
+    resources: Resources,
+    sizes: Sizes,
+    *,
+    budget: int | None = None,
+    threads: int | None = None,
+) -> Allocation:
+    """Share the machines out.
+
+    Args:
+        budget: If given, keeps the default number of CPU workers to a quarter of the batches.
+            With every batch in flight at once, the sampler would have nothing to learn from.
+        threads: Those of the run being resumed, since they affect rounding.
+    """
+    gpus, cores = sum(each.gpus for each in machines), sum(each.cores for each in machines)
+    if resources.device == "cuda" and not gpus:
+        raise InputError("--device cuda was asked for, but no GPU is available. Use --device cpu.")
+    if not cores:
+        raise InputError("The Ray cluster has no CPUs. Start its workers first.")
+    needed = typical_bytes(sizes)
+    if gpus and resources.device != "cpu":
+        memory = min(each.gpu_memory for each in machines if each.gpus)
+        allocation = Allocation(
+            device="cuda", count=min(gpus, resources.workers or gpus), threads=1, memory=memory
+        )
+    else:
+        machines = [each for each in machines if each.cores]
+        seats = [max(1, min(m.cores, m.memory // (needed + _PROCESS_BYTES))) for m in machines]
+        useful = max(2, budget // (4 * _CPU_BATCH)) if budget else cores
+        count = min(cores, resources.workers or min(sum(seats), useful))
+        # On a small graph more threads gain little, and one thread rounds alike on every machine.
+        share = min(cores // count, *(each.cores for each in machines))
+        threads = min(threads or (share if sizes.nodes >= _THREADED_NODES else 1), share)
+        memory = min(m.memory // min(count, math.ceil(m.cores * count / cores)) for m in machines)
+        allocation = Allocation(
+            device="cpu", count=count, threads=threads, memory=memory - _PROCESS_BYTES
+        )
+    if (least := training_bytes(_SMALLEST, sizes) + _paused_bytes(sizes)) > allocation.memory:
+        cure = "fewer --workers" if allocation.count > 1 else "a machine with more memory"
+        raise InputError(
+            f"This graph needs about {least / 2**30:.1f} GiB per worker for the smallest model, "
+            f"and {max(allocation.memory, 0) / 2**30:.1f} GiB is free. "
+            f"Use {cure}, or a smaller graph."
+        )
+    return allocation
+
+
+def typical_bytes(sizes: Sizes) -> int:
+    """What a worker needs on a graph, for a model of middling depth."""
+    return training_bytes(TYPICAL, sizes) + _paused_bytes(sizes)
+
+
+def _paused_bytes(sizes: Sizes) -> int:
+    """The weights and optimiser state of the candidates that wait at a rung."""
+    return 4 * 5 * 3 * count_parameters(TYPICAL, sizes)
+
+
+def _free_memory() -> int:
+    free = psutil.virtual_memory().available
+    limit = Path("/sys/fs/cgroup/memory.max")  # a container's or a batch job's
+    if limit.exists() and (text := limit.read_text().strip()).isdigit():
+        free = min(free, int(text) - psutil.Process().memory_info().rss)
+    return int(free)

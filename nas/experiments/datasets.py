@@ -1,0 +1,65 @@
+"""A graph of an experiment, with its splits."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from gnnformer.data.source import GraphSource
+from gnnformer.errors import InputError
+from gnnformer.graph import Graph, Split
+from gnnformer.homophily import graph_facts
+from gnnformer.training.task import Task
+from nas.experiments.ledger import GraphNote
+from nas.storage.graphs import as_fingerprinted, split_graph, splits_as_fingerprinted
+from nas.storage.manifest import fingerprint, require_same_graph
+from nas.storage.settings import Evaluation
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """`source` is where the graph was read, if it has columns."""
+
+    graph: Graph
+    splits: tuple[Split, ...]
+    task: Task
+    note: GraphNote
+    source: GraphSource | None = None
+
+    @classmethod
+    def of(
+        cls,
+        graph: Graph,
+        evaluation: Evaluation,
+        default_splits: int,
+        generator_seed: int | None = None,
+        source: GraphSource | None = None,
+    ) -> Self:
+        count = evaluation.num_splits
+        if count is None:
+            uses_given = graph.splits and evaluation.splits != "sealed"
+            count = min(default_splits, len(graph.splits)) if uses_given else default_splits
+        graph, protocol, splits = split_graph(graph, evaluation.splits, count, evaluation.seed)
+        if not all(len(split.test) for split in splits):
+            raise InputError(f"A split of {graph.name} has no test nodes. Use --splits sealed.")
+        task = Task.of(graph, splits, evaluation.metric)
+        note = GraphNote(
+            name=graph.name,
+            facts=graph_facts(graph),
+            fingerprint=fingerprint(graph, splits),
+            protocol=protocol,
+            num_splits=len(splits),
+            val_nodes=len(splits[0].val),
+            metric=task.metric,
+            generator_seed=generator_seed,
+        )
+        return cls(graph, splits, task, note, source)
+
+    def resumed(self, note: GraphNote, seed: int) -> Self:
+        """Take the features and splits that `note` was made with, or refuse a changed graph."""
+        if self.note.fingerprint == note.fingerprint:
+            return self
+        graph = as_fingerprinted(self.graph, self.source, note.fingerprint)
+        choice = self.note.protocol, self.note.num_splits, seed
+        graph, splits = splits_as_fingerprinted(graph, *choice, note.fingerprint)
+        require_same_graph(note.fingerprint, note.facts, graph, splits)
+        task = Task.of(graph, splits, note.metric)
+        return replace(self, graph=graph, splits=splits, task=task, note=note)

@@ -1,0 +1,119 @@
+"""A run's graph and splits: read for the first time, or again to resume it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gnnformer.data.features.leaks import without_leaks
+from gnnformer.data.load import load_graph
+from gnnformer.data.source import GraphSource
+from gnnformer.data.splits import Protocol, choose_splits
+from gnnformer.errors import InputError
+from gnnformer.graph import Graph, Split
+from nas.storage.manifest import features_digest, require_same_graph, splits_digest
+from nas.storage.migrations import earlier_encoding
+from nas.storage.nodes import DamagedError, Nodes, read_encoding, read_nodes
+from nas.storage.settings import Evaluation
+from nas.storage.store import Store
+
+Splits = tuple[Split, ...]
+
+
+def read_graph(
+    source: Any, label: str | None, settings: Evaluation
+) -> tuple[Graph, Protocol, Splits]:
+    graph = _load(source, label)
+    return split_graph(graph, settings.splits, settings.num_splits, settings.seed)
+
+
+def split_graph(
+    graph: Graph, protocol: Protocol | None, count: int | None, seed: int
+) -> tuple[Graph, Protocol, Splits]:
+    """Choose the splits, and then the columns that leak, so that no test label has a say."""
+    protocol, splits = choose_splits(graph, protocol, count, seed)
+    return without_leaks(graph, splits if protocol == "sealed" else graph.splits), protocol, splits
+
+
+def read_graph_again(store: Store, source: Any = None) -> tuple[Graph, Splits]:
+    """Read `source`, or else the run's own files, as the run did. Refuse a graph that has changed.
+
+    What the run's folder has lost is worked out again, and counts if the fingerprint agrees.
+    """
+    manifest, source = store.manifest, store.manifest.source if source is None else source
+    choice = manifest.protocol, manifest.num_splits, manifest.settings.seed
+    encoding, nodes = {}, None
+    with suppress(DamagedError):
+        encoding = read_encoding(store.path)
+    with suppress(DamagedError):
+        nodes = read_nodes(store.path)
+    label = _stored_label(source, encoding, nodes, manifest.source)
+
+    if encoding and not isinstance(source, Graph):
+        graph = _load(source, label, encoding)
+        if manifest.protocol == "given" or nodes is None:
+            graph = _with_splits_and_groups(graph, source, label)
+    else:
+        graph = split_graph(_load(source, label), *choice)[0]
+        graph = as_fingerprinted(graph, source, manifest.fingerprint)
+
+    if nodes is not None and len(nodes.ids) == graph.num_nodes:
+        graph = replace(graph, groups=nodes.groups)
+    # Splits that are in the graph's files may have changed there, which must be noticed.
+    if nodes is not None and (manifest.protocol == "sealed" or not graph.splits):
+        splits = nodes.splits
+    else:
+        graph, splits = splits_as_fingerprinted(graph, *choice, manifest.fingerprint)
+    require_same_graph(manifest.fingerprint, manifest.facts, graph, splits)
+    return graph, splits
+
+
+def _stored_label(
+    source: Any, encoding: dict[str, Any], nodes: Nodes | None, stored: GraphSource | None
+) -> str | None:
+    """What the run predicted, for a `source` that does not say so itself."""
+    if isinstance(source, GraphSource) and source.label:
+        return None
+    names = encoding.get("label"), nodes.label if nodes else None, stored.label if stored else None
+    return next(filter(None, names), None)
+
+
+def _load(source: Any, label: str | None, encoding: dict[str, Any] | None = None) -> Graph:
+    graph = load_graph(source, label=label, encoding=encoding)
+    return replace(graph, label=graph.label or label)
+
+
+def _with_splits_and_groups(graph: Graph, source: Any, label: str | None) -> Graph:
+    """Add what only a first reading finds, if that takes the splits from the run's columns."""
+    with suppress(InputError):  # it may stop at a doubt that the run's encoding settles
+        first = load_graph(source, label=label)
+        if first.encoding.get("splits") == graph.encoding.get("splits"):
+            return replace(graph, splits=first.splits, groups=first.groups)
+    return graph
+
+
+def as_fingerprinted(graph: Graph, source: Any, digests: Mapping[str, str]) -> Graph:
+    """Give `graph` the features that an earlier release made of `source`, if a run has those."""
+    if source is None or not graph.encoding or features_digest(graph) == digests["features"]:
+        return graph
+    earlier = load_graph(source, encoding=earlier_encoding(graph.encoding))
+    return replace(graph, features=earlier.features, encoding=earlier.encoding, unscreened=None)
+
+
+def splits_as_fingerprinted(
+    graph: Graph, protocol: Protocol, count: int, seed: int, digests: Mapping[str, str]
+) -> tuple[Graph, Splits]:
+    """Split as a run did: one that an earlier release began knows of no groups."""
+    splits = choose_splits(graph, protocol, count, seed)[1]
+    if graph.groups is None or splits_digest(splits) == digests["splits"]:
+        return graph, splits
+    graph = replace(graph, groups=None)
+    return graph, choose_splits(graph, protocol, count, seed)[1]
+
+
+def stored_source(source: Any, label: str | None = None) -> GraphSource | None:
+    """Where to read the graph again, or None for one that was passed in memory."""
+    if isinstance(source, str | Path):
+        source = GraphSource.parse({"dataset": str(source)} | ({"label": label} if label else {}))
+    return source.resolved() if isinstance(source, GraphSource) else None

@@ -1,0 +1,1 @@
+"""What a search trains next: proposals, rungs and successive halving."""

@@ -1,0 +1,95 @@
+"""Optuna proposes a batch of candidates that are new and allowed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from itertools import chain, islice
+from typing import Any
+
+import optuna
+from optuna.distributions import BaseDistribution, distribution_to_json
+from optuna.samplers import BaseSampler, RandomSampler, TPESampler
+from optuna.trial import FrozenTrial
+
+from gnnformer.config import Candidate
+from gnnformer.errors import InputError
+from nas.storage.records import Proposal
+from nas.tuning.enumeration import every_trial
+from nas.tuning.evolution import EvolutionSampler
+from search_spaces import SpaceFunction
+
+# Each is built from a seed and the portfolio.
+SAMPLERS: dict[str, Callable[[int, Sequence[dict[str, Any]]], BaseSampler]] = {
+    "tpe": lambda seed, _: TPESampler(seed=seed, multivariate=True),
+    "evolution": EvolutionSampler,
+    "random": lambda seed, _: RandomSampler(seed=seed),
+}
+
+# How often each source may offer a repeat or a forbidden candidate before the next takes over.
+_SAMPLER_TRIES, _RANDOM_TRIES, _LISTED_TRIES = 3, 300, 20_000
+
+
+def propose(
+    space: SpaceFunction,
+    count: int,
+    *,
+    sampler: str,
+    seed: int,
+    history: Sequence[FrozenTrial],
+    accept: Callable[[Candidate], Candidate | None],
+    portfolio: Sequence[dict[str, Any]] = (),
+    openings: Sequence[dict[str, Any]] = (),
+) -> list[Proposal]:
+    """Draw up to `count` candidates, as a pure function of the arguments.
+
+    `accept` returns the candidate to train, or None to pass it over. Fewer than `count` proposals
+    mean that the space is used up. `openings` are the entries of `portfolio` to try first.
+    """
+    proposals: list[Proposal] = []
+    with quiet_optuna():
+        guided = optuna.create_study(
+            direction="maximize", sampler=SAMPLERS[sampler](seed, portfolio)
+        )
+        guided.add_trials(history)
+        for parameters in openings:
+            guided.enqueue_trial(parameters)
+        unguided = optuna.create_study(sampler=RandomSampler(seed=seed + 1))
+        listed = islice(every_trial(), _LISTED_TRIES)
+        describe = cache(distribution_to_json)
+        while len(proposals) < count:
+            for trial in chain(_ask(guided, _SAMPLER_TRIES), _ask(unguided, _RANDOM_TRIES), listed):
+                if candidate := accept(_call(space, trial)):
+                    break
+            else:
+                break
+            drawn_from: dict[str, BaseDistribution] = trial.distributions
+            proposals.append(
+                Proposal(
+                    candidate=candidate,
+                    params=trial.params,
+                    distributions={name: describe(each) for name, each in drawn_from.items()},
+                )
+            )
+    return proposals
+
+
+def _ask(study: optuna.Study, times: int) -> Iterator[optuna.Trial]:
+    """Trials stay running, which makes TPE spread a batch out."""
+    return (study.ask() for _ in range(times))
+
+
+def _call(space: SpaceFunction, trial: Any) -> Candidate:
+    candidate = space(trial)
+    if not isinstance(candidate, Candidate):
+        raise InputError(f"A space must return a gnnformer.Candidate, not {type(candidate)}.")
+    return candidate
+
+
+@contextmanager
+def quiet_optuna() -> Iterator[None]:
+    before = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(before)

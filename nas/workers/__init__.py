@@ -1,1 +1,0 @@
-"""Where jobs train: in this process, or on Ray."""
