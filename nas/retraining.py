@@ -17,6 +17,7 @@ from gnnformer.graph import UNLABELLED, Graph, Split
 from gnnformer.nn.layout import training_bytes
 from gnnformer.training.task import Task
 from nas.cli.console import Console
+from nas.cli.results import show_results
 from nas.execution.job import Job, Outcome, Work
 from nas.execution.pool import allocate_locally
 from nas.execution.resources import Allocation
@@ -90,7 +91,7 @@ def train_candidate(
     with locked(path):
         run = Run(train(path, manifest, candidate, splits, validated))
         run.export()
-    console.results(run)
+    show_results(console, run.path, run.summary, run.leaderboard)
     return run
 
 

@@ -13,6 +13,7 @@ from gnnformer.errors import InputError
 from gnnformer.graph import Graph, Split
 from gnnformer.training.task import Task
 from nas.cli.console import Console
+from nas.cli.results import show_results
 from nas.execution.failures import NoWorkerError, WorkerError
 from nas.execution.pool import Place, allocate_locally, open_pool, stopping_in_time
 from nas.execution.ray.connection import TUNE
@@ -136,7 +137,7 @@ class Sitting:
 
         run = Run(store)
         run.export()
-        self.console.results(run)
+        show_results(self.console, run.path, run.summary, run.leaderboard)
         if stop():
             raise Interrupted(f"Stopped after {len(store.results)} candidates. {resume}")
         return run

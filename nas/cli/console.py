@@ -9,22 +9,14 @@ import rich.console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from gnnformer.config import Architecture, Training
-from nas.results import wording
-from nas.results.wording import duration, graph_line, percent, printable, stack
+from nas.results.wording import duration, graph_line, printable
 
 if TYPE_CHECKING:
     from gnnformer.graph import Graph
     from nas.execution.pool import Pool
-    from nas.run import Run
     from nas.storage.records import Manifest
 
-_TABLE_ROWS, _DIFFERENCES = 10, 3
 _SECONDS_BETWEEN_LINES = 5
-_RANKING_TERMS = (
-    "With degree on, their number is a feature too. Validation nodes rank the candidates, so those "
-    "scores run high. A pruned candidate was stopped early, and does not compare with the others."
-)
 
 
 class Console:
@@ -111,47 +103,6 @@ class Console:
             self._bar.start()
         return self._bar
 
-    def results(self, run: "Run") -> None:
-        summary = run.summary
-        if len(run.leaderboard) > 1:
-            self._leaders(run.leaderboard.head(_TABLE_ROWS).to_dict("records"))
-        if scores := wording.score_rows(summary):
-            self.table(("", ">test", ">spread", ">95 % interval", ""), scores)
-            self.paragraph(wording.protocol_line(summary))
-        else:
-            self.say()
-            self.say(
-                f"Validation {summary['metric']} {percent(summary['best']['val'])} %. No test set."
-            )
-        self.say()
-        self.paragraph(summary["verdict"])
-        self.say()
-        self.say(
-            f"Results are in {run.path}: best.yaml, leaderboard.csv, summary.json, report.html"
-        )
-
-    def _leaders(self, rows: list[Any]) -> None:
-        """The best candidates, with every way in which they use the graph."""
-        shown = {
-            "blocks": [stack(row["blocks"]) for row in rows],
-            "P": [row["propagation"] if "P" in row["blocks"] else "" for row in rows],
-            "topology": [_value(row["topology"]) for row in rows],
-            "degree": [_value(row["log_degree"]) for row in rows],
-        }
-        columns = {
-            ">rank": [row["rank"] for row in rows],
-            **shown,
-            ">validation": [percent(row["val"]) for row in rows],
-            ">parameters": [f"{row['parameters']:,}" for row in rows],
-            "state": [row["state"] for row in rows],
-        }
-        self.table(tuple(columns), list(zip(*columns.values(), strict=True)))
-        looks = list(zip(*shown.values(), strict=True))
-        for row, look in zip(rows, looks, strict=True):
-            if (twin := rows[looks.index(look)]) is not row:
-                self.say(f"{row['rank']:4} is {twin['rank']} with {_differences(row, twin)}")
-        self.paragraph(f"{wording.BLOCK_TERMS} {_RANKING_TERMS}")
-
     def table(self, headings: tuple[str, ...], rows: list[Any]) -> None:
         """A heading that starts with `>` is aligned to the right."""
         table = Table(box=None, pad_edge=False)
@@ -163,20 +114,3 @@ class Console:
             table.add_row(*(printable(str(cell)) for cell in row))
         self.say()
         self._rich.print(table)
-
-
-def _differences(row: dict[str, Any], twin: dict[str, Any]) -> str:
-    """The first choices that tell a row from one that looks the same in the table."""
-    choices = [*Architecture.model_fields, *Training.model_fields]
-    differences = [
-        f"{name} {_value(row[name])}"
-        for name in choices
-        if row[name] != twin[name] and name != "propagation"
-    ]
-    return ", ".join(differences[:_DIFFERENCES]) + ", ..." * (len(differences) > _DIFFERENCES)
-
-
-def _value(choice: object) -> str:
-    if isinstance(choice, bool):
-        return "on" if choice else "off"
-    return f"{choice:.3g}" if isinstance(choice, float) else str(choice)
