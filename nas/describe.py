@@ -8,9 +8,8 @@ import typer
 
 from gnnformer.data.datasets.catalog import BENCHMARKS, SYNTHETIC
 from gnnformer.data.source import GraphSource
-from gnnformer.errors import InputError
+from gnnformer.errors import InputError, printable
 from nas.cli.options import run_command
-from nas.results.wording import printable
 
 if TYPE_CHECKING:
     from gnnformer.graph import Graph

@@ -103,8 +103,7 @@ class Table:
                 f"{self.where} has no header with a column {wanted!r}. Give {option} "
                 f"a position from 1 to {len(self.columns)}, or -1 for the last column."
             )
-        printable = (repr(name)[1:-1] for name in self.columns)
-        raise InputError(f"{self.where}, {option}: {unknown('column', wanted, printable)}")
+        raise InputError(f"{self.where}, {option}: {unknown('column', wanted, self.columns)}")
 
     def with_header(self) -> Self:
         """Take the first row as the columns' names."""
