@@ -32,7 +32,11 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_runtest_setup(item):
-    """Checking shapes triples the time of a tiny model, so only the model's own tests do it."""
+    """Checking shapes triples the time of a tiny model, so only the model's own tests do it.
+
+    The hook decorates a nested `def` anew at each call even so, which is why the modules that
+    `addopts` names have none.
+    """
     jaxtyping.config.update("jaxtyping_disable", item.path.parent.name != "model")
 
 

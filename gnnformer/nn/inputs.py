@@ -111,33 +111,34 @@ class View:
 
     def nodes(self, members: Group, narrow: bool) -> Tensor:
         """The node in each row: [members, rows], or [1, nodes] where all are computed."""
+        key = "nodes", narrow and members.positions
+        return self.keep(key, lambda: self._nodes(members, narrow))
 
-        def build() -> Tensor:
-            if self.rows is None or not narrow:
-                return torch.arange(self.inputs.num_nodes, device=self.inputs.like.device)[None]
-            nodes = np.stack([self.rows[at].nodes for at in members.positions])
-            return torch.from_numpy(nodes).to(self.inputs.like.device)
-
-        return self.keep(("nodes", narrow and members.positions), build)
+    def _nodes(self, members: Group, narrow: bool) -> Tensor:
+        if self.rows is None or not narrow:
+            return torch.arange(self.inputs.num_nodes, device=self.inputs.like.device)[None]
+        nodes = np.stack([self.rows[at].nodes for at in members.positions])
+        return torch.from_numpy(nodes).to(self.inputs.like.device)
 
     def narrow(
         self, h: Float[Tensor, "members nodes width"], members: Group
     ) -> Float[Tensor, "members rows width"]:
-        def build() -> Tensor:
-            firsts = torch.arange(len(members), device=h.device)[:, None] * self.inputs.num_nodes
-            return (self.nodes(members, True) + firsts).flatten()
+        rows = self.keep(("flat", members.positions), lambda: self._flat_rows(members))
+        return h.flatten(0, 1).index_select(0, rows).unflatten(0, (len(members), -1))
 
-        flat = h.flatten(0, 1).index_select(0, self.keep(("flat", members.positions), build))
-        return flat.unflatten(0, (len(members), -1))
+    def _flat_rows(self, members: Group) -> Tensor:
+        """Where the wanted rows are, once every member's nodes lie end to end."""
+        firsts = torch.arange(len(members), device=self.inputs.like.device) * self.inputs.num_nodes
+        return (self.nodes(members, True) + firsts[:, None]).flatten()
 
     def matrix(self, names: tuple[str, ...], members: Group, narrow: bool) -> BlockDiagonal:
         """The matrix that each member names."""
+        key = names, narrow and members.positions
+        return self.keep(key, lambda: self._matrix(names, members, narrow))
 
-        def build() -> BlockDiagonal:
-            rows = [self.rows[at] if narrow and self.rows else None for at in members.positions]
-            return BlockDiagonal(list(map(self.inputs.on_device, names, rows)))
-
-        return self.keep((names, narrow and members.positions), build)
+    def _matrix(self, names: tuple[str, ...], members: Group, narrow: bool) -> BlockDiagonal:
+        rows = [self.rows[at] if narrow and self.rows else None for at in members.positions]
+        return BlockDiagonal(list(map(self.inputs.on_device, names, rows)))
 
     def features_times(
         self,

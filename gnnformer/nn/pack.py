@@ -1,7 +1,7 @@
 """GNNFormer for a pack of members at once. A single model is a pack of one.
 
 Activations are [members, nodes, width]. A weight is [owners, inputs, outputs], where its owners
-are the members that have it, in pack order. Group that lack a costly step are routed around it.
+are the members that have it, in pack order. Members that lack a costly step are routed around it.
 For a cheap one they get neutral values, such as a gate of 1, which takes fewer kernels.
 """
 
@@ -21,6 +21,7 @@ from gnnformer.nn.kernels import DroppedRelu, Gate, Mix, NarrowLinear
 from gnnformer.nn.layout import Sizes, layout, statistics_layout, widened
 from gnnformer.nn.norms import batch_norm, layer_norm, stored_norm
 from gnnformer.nn.routing import Group
+from gnnformer.nn.sparse import BlockDiagonal
 from gnnformer.nn.stacked import Stacked, Weights
 
 Hidden: TypeAlias = Float[Tensor, "members rows width"]
@@ -169,7 +170,7 @@ class _Pass:
         return self.activate("embed", members, h.add_(weights["embed.bias"]))
 
     def blocks(self, members: Group, h: Hidden) -> tuple[Tensor, Tensor]:
-        """Run the stack, and return H and S. Group wait aside from the end of their own."""
+        """Run the stack, and return H and S. Members wait aside from the end of their own."""
         skip, aside = h, []
         for depth in range(self.pack.depth):
             name, was_narrow = f"block{depth}", self.narrow
@@ -194,19 +195,18 @@ class _Pass:
         if not members.having(f"{step}.P"):
             return h
         self.narrow |= step == self.narrows_at
-
-        def names() -> tuple[str, ...]:
-            steps = zip(members.positions, members.has(f"{step}.P"), strict=True)
-            return tuple(
-                self.pack.architectures[at].propagation if p else "identity" for at, p in steps
-            )
-
-        matrix = self.view.keep(step, lambda: self.view.matrix(names(), members, self.narrow))
+        matrix = self.view.keep(step, lambda: self.propagation(step, members))
         spread = matrix.times(h)
         if not members.having(f"{step}.gates"):
             return spread
         own = self.view.narrow(h, members) if step == self.narrows_at else h
         return Gate.apply(own, spread, self.weight_or(f"{step}.gates", members, [0.0, 1.0]))
+
+    def propagation(self, step: str, members: Group) -> BlockDiagonal:
+        """Each member's M, which is the identity for those whose step is a T."""
+        steps = zip(members.positions, members.has(f"{step}.P"), strict=True)
+        names = [self.pack.architectures[at].propagation if p else "identity" for at, p in steps]
+        return self.view.matrix(tuple(names), members, self.narrow)
 
     def transform(self, step: str, block: Group, h: Hidden) -> Hidden:
         """T(H) = dropout(ReLU(H W + b))"""
@@ -215,21 +215,20 @@ class _Pass:
 
     def feed_forward(self, members: Group, h: Hidden, skip: Hidden) -> Hidden:
         """dropout((Swish(H W1) * (H W2)) W3) or dropout(ReLU(H W1) W3), then residual and norm."""
-
-        def times(name: str, h: Tensor) -> Tensor:
-            return h.bmm(self.weights[f"ffn.{name}.weight"])
-
-        def swishglu(h: Tensor) -> Tensor:
-            if torch.is_grad_enabled():
-                return F.silu(times("gate", h)) * times("value", h)
-            return F.silu(times("gate", h), inplace=True).mul_(times("value", h))
-
-        z = members.having("ffn.gate.weight").apply(swishglu, h)
-        z = members.having("ffn.hidden.weight").apply(lambda h: times("hidden", h).relu_(), z)
-        z = times("out", z)
+        z = members.having("ffn.gate.weight").apply(self.swishglu, h)
+        z = members.having("ffn.hidden.weight").apply(lambda h: self.ffn("hidden", h).relu_(), z)
+        z = self.ffn("out", z)
         if (mask := self.mask("ffn", members)) is not None:
             z = z.mul_(mask)
         return self.normalise("ffn", members, self.residual("ffn", members, z, skip))
+
+    def swishglu(self, h: Tensor) -> Tensor:
+        if torch.is_grad_enabled():
+            return F.silu(self.ffn("gate", h)) * self.ffn("value", h)
+        return F.silu(self.ffn("gate", h), inplace=True).mul_(self.ffn("value", h))
+
+    def ffn(self, layer: str, h: Tensor) -> Tensor:
+        return h.bmm(self.weights[f"ffn.{layer}.weight"])
 
     def residual(self, name: str, members: Group, update: Hidden, skip: Hidden) -> Hidden:
         """a S + (1 - a) F, S + F, or F. S starts as H0, and `_RESIDUALS` says what replaces it."""
@@ -329,11 +328,12 @@ class _Pass:
     def constant(
         self, members: Group, trait: str, having: float, lacking: float
     ) -> Float[Tensor, "members 1 1"]:
-        def build() -> Tensor:
-            values = [having if has else lacking for has in members.has(trait)]
-            return self.view.inputs.like.new_tensor(values)[:, None, None]
-
-        return self.view.keep((trait, members.positions), build)
+        return self.view.keep(
+            (trait, members.positions),
+            lambda: self.view.inputs.like.new_tensor(
+                [[[having if has else lacking]] for has in members.has(trait)]
+            ),
+        )
 
     def choose(self, members: Group, trait: str, having: Hidden, lacking: Hidden) -> Hidden:
         """Take each member from one tensor or the other."""

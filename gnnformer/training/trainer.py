@@ -82,7 +82,7 @@ class Trainer:
     ) -> None:
         """Train each member until it stops or reaches epoch `until`. A later call goes on."""
         running = [member for member in members if not member.stopped and member.epoch < until]
-        # Group that are behind catch up first, where that lets them join the others' pack.
+        # Members that are behind catch up first, where that lets them join the others' pack.
         ahead = max((member.epoch for member in running), default=0)
         behind = [member for member in running if member.epoch < ahead]
         if behind := [m for m in behind if self.packing.shares_packs(m, self._sizes)]:
