@@ -11,20 +11,20 @@ from nas.reporting.style import BLUE, GREY, INK, ORANGE
 from nas.results.wording import block_runs
 
 _FILLS = {"P": (BLUE, "white"), "T": (ORANGE, INK)}
-_FEED_FORWARD = {"swishglu": [["SwishGLU"]], "relu": [["ReLU FFN"]], "none": []}
+_FEED_FORWARD = {"swishglu": [["feed-forward\n(SwishGLU)"]], "relu": [["feed-forward\n(ReLU)"]]}
 _PLAIN = ("#eeeeee", INK)
-_GAP, _HEIGHT, _CELL, _BOX, _BYPASS = 0.55, 0.6, 0.42, 1.15, 0.6
+_GAP, _HEIGHT, _CELL, _BOX, _BYPASS = 0.55, 0.6, 0.42, 1.3, 0.6
 
 
 def draw_architecture(architecture: Architecture) -> Axes:
     runs = block_runs(architecture.blocks)
     stages = [
-        ["embed"],
+        ["embedding"],
         *(list(block) for block, _ in runs),
-        *_FEED_FORWARD[architecture.feed_forward],
+        *_FEED_FORWARD.get(architecture.feed_forward, []),
     ]
     bypassed = 0 if architecture.residual == "none" else len(stages) - 1
-    stages += [["+ A W4"]] * architecture.topology + [["head"]]
+    stages += [["topology\nterm"]] * architecture.topology + [["classifier"]]
     widths = [_CELL * len(stage) if stage[0] in _FILLS else _BOX for stage in stages]
     total = sum(widths) + _GAP * (len(stages) - 1)
     span = max(total + 0.4, 12)
@@ -67,7 +67,7 @@ def _box(axes: Axes, left: float, width: float, label: str) -> None:
     fill, ink = _FILLS.get(label, _PLAIN)
     shape = "round,pad=0,rounding_size=0.06"
     axes.add_patch(FancyBboxPatch((left, -_HEIGHT / 2), width, _HEIGHT, shape, fc=fill, ec="white"))
-    axes.text(left + width / 2, 0, label, ha="center", va="center", color=ink, fontsize=10.5)
+    axes.text(left + width / 2, 0, label, ha="center", va="center", color=ink, fontsize=10)
 
 
 def _arrow(axes: Axes, start: tuple[float, float], end: tuple[float, float], colour: str) -> None:

@@ -6,7 +6,10 @@ from typing import Any
 
 import jinja2
 
+from nas.glossary import TERMS
 from nas.results import wording
+
+_FILTERS = (wording.choice, wording.counted, wording.duration, wording.percent, wording.stack)
 
 
 def _as_text(value: object) -> object:
@@ -25,8 +28,9 @@ def page_files(name: str, /, pictures: Mapping[str, str], **values: Any) -> dict
         lstrip_blocks=True,
         finalize=_as_text,
     )
-    templates.filters |= {"percent": wording.percent, "duration": wording.duration}
-    templates.filters["stack"] = wording.stack
+    templates.filters |= {function.__name__: function for function in _FILTERS}
     encoded = {key: base64.b64encode(svg.encode()).decode() for key, svg in pictures.items()}
-    page = templates.get_template(f"{name}.jinja").render(pictures=encoded, **values)
+    page = templates.get_template(f"{name}.jinja").render(
+        pictures=encoded, glossary=TERMS, **values
+    )
     return {name: page} | {f"plots/{key}.svg": svg for key, svg in pictures.items()}

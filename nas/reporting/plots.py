@@ -33,8 +33,8 @@ def plot_progress(store: Store) -> Axes:
     ]
     seconds, scores, finalist = map(np.array, zip(*points, strict=True))
     axes = new_axes()
-    axes.plot(seconds[~finalist], scores[~finalist], "x", ms=3.5, color=GREY, label="pruned early")
-    axes.plot(seconds[finalist], scores[finalist], "o", ms=5, color=BLUE, label="finished")
+    axes.plot(seconds[~finalist], scores[~finalist], "x", ms=3.5, color=GREY, label="pruned")
+    axes.plot(seconds[finalist], scores[finalist], "o", ms=5, color=BLUE, label="finalist")
     best = np.maximum.accumulate(scores[finalist])
     axes.step(
         [*seconds[finalist], seconds[-1]],
@@ -49,10 +49,10 @@ def plot_progress(store: Store) -> Axes:
 
 
 def plot_cost(board: pd.DataFrame, metric: str) -> Axes:
-    finished, front = board[board["state"].isin(["complete", "cut"])], board[board["pareto"]]
+    finalists, front = board[board["state"].isin(["complete", "cut"])], board[board["pareto"]]
     axes = new_axes()
     axes.plot(
-        finished["multiply_adds"], 100 * finished["val"], "o", ms=5, color=BLUE, label="finished"
+        finalists["multiply_adds"], 100 * finalists["val"], "o", ms=5, color=BLUE, label="finalist"
     )
     axes.plot(
         front["multiply_adds"],
@@ -91,7 +91,9 @@ def plot_stacks(stacks: pd.DataFrame, metric: str) -> Axes:
         for name in stacks["blocks"]
     ]
     axes.set_yticks(rows, names)
-    axes.set(xlabel=f"validation {metric} with a shared recipe, %", ylim=(len(stacks) - 0.5, -0.5))
+    axes.set(
+        xlabel=f"validation {metric} with the winner's recipe, %", ylim=(len(stacks) - 0.5, -0.5)
+    )
     axes.grid(axis="y", color="#e5e5e5")
     return axes
 
@@ -104,8 +106,6 @@ def plot_homophily(adjusted: float) -> Axes:
     axes.plot([adjusted], [0.45], "v", ms=10, color=RED)
     axes.text(adjusted, 0.9, f"this graph, {adjusted:.2f}", ha="center", color=INK)
     axes.set(xlim=(min(-0.45, adjusted - 0.15), 1.1), ylim=(-1.1, 1.1), yticks=[])
-    axes.set_xlabel(
-        "adjusted homophily: below 0, neighbours differ more than by chance; at 1, all agree"
-    )
+    axes.set_xlabel("adjusted homophily")
     axes.spines["left"].set_visible(False)
     return axes

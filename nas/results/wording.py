@@ -5,40 +5,22 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Any
 
+from nas.glossary import TERMS
+
+# Each scored model of `summary.json`: its name, and what that means.
 _MODELS = {
-    "best": "best candidate",
-    "ensemble": "ensemble",
-    "features_only": "features only",
-    "majority": "majority class",
+    "best": ("best candidate", "the model ranked first"),
+    "ensemble": ("ensemble", "best few averaged; predict uses it"),
+    "features_only": ("features only", "a model that ignores the edges"),
+    "majority": ("majority class", "always the commonest class"),
 }
+SCORE_HEADINGS = ("model", ">test", ">spread", ">95 % interval", "")
 METRIC_NAMES = {
     "accuracy": "accuracy",
     "roc-auc": "ROC AUC",
     "macro-f1": "macro-F1",
     "average-precision": "average precision",
 }
-_METRICS = {
-    "accuracy": "the share of right predictions",
-    "roc-auc": "how often a node of the rarer class is ranked above one of the other",
-    "macro-f1": "the balance of precision and recall, averaged over the classes",
-    "average-precision": "how pure the top of the ranking is in the rarer class",
-}
-_PROTOCOLS = {
-    "sealed": "Sealed means that one set of test nodes was put aside before any training; each "
-    "split divides the other labels anew into training and validation nodes.",
-    "given": "Each split came with the graph, and divides its labels into training, validation "
-    "and test nodes.",
-}
-_MEANINGS = {
-    "best": "the model ranked first",
-    "ensemble": "the average that predict uses",
-    "features_only": "a model that ignores the edges",
-    "majority": "always the commonest class",
-}
-BLOCK_TERMS = (
-    "In a block, P mixes a node with its neighbours and T transforms its own features. The "
-    "topology term learns from who a node's neighbours are, so with it even a TT uses the graph."
-)
 
 
 def printable(text: object) -> str:
@@ -48,11 +30,20 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def choice(value: object) -> str:
+    """The value of a candidate's choice, such as `on` or `0.005`."""
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    """As in `1 node` and `1,200 nodes`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def percent(score: float | None) -> str:
+    """0.876 as `87.6`, and a missing score as nothing."""
     return "" if score is None or math.isnan(score) else f"{100 * score:.1f}"
 
 
@@ -68,6 +59,7 @@ def stack(name: str) -> str:
 
 
 def duration(seconds: float) -> str:
+    """As in `2 min 5 s`."""
     minutes, seconds = divmod(round(seconds), 60)
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60} min"
@@ -75,6 +67,7 @@ def duration(seconds: float) -> str:
 
 
 def graph_line(name: str, facts: Mapping[str, Any]) -> str:
+    """A graph's name, sizes and homophily."""
     counts = [f"{facts[key]:,} {key}" for key in ("nodes", "edges", "features", "classes")]
     if facts["labelled"] < facts["nodes"]:
         counts.append(f"{facts['labelled']:,} labelled")
@@ -83,15 +76,22 @@ def graph_line(name: str, facts: Mapping[str, Any]) -> str:
     return f"{name}: {', '.join(counts)}"
 
 
+def score_caption(summary: Mapping[str, Any]) -> str:
+    """What a table of test scores holds. It reads only `metric`, `splits` and `num_splits`."""
+    splits = counted(summary["num_splits"], f"{summary['splits']} split")
+    return f"Test {METRIC_NAMES[summary['metric']]} in percent, on {splits}."
+
+
+def score_terms(summary: Mapping[str, Any]) -> list[str]:
+    """The glossary's terms in that table and its caption."""
+    spread = ["spread"] if summary["num_splits"] > 1 else []
+    return [METRIC_NAMES[summary["metric"]], "split", summary["splits"], *spread, "95 % interval"]
+
+
 def protocol_line(summary: Mapping[str, Any]) -> str:
-    """Say what a table of test scores holds, and define its terms."""
-    metric, protocol, count = summary["metric"], summary["splits"], summary["num_splits"]
-    spread = "The spread is the standard deviation of the splits' own scores. " * (count > 1)
-    return (
-        f"Test {METRIC_NAMES[metric]} ({_METRICS[metric]}) in percent, on "
-        f"{counted(count, f'{protocol} split')}. {_PROTOCOLS[protocol]} {spread}"
-        "The interval allows for the luck of which nodes were tested."
-    )
+    """The caption and its terms as one paragraph."""
+    meanings = (f"{term[0].upper()}{term[1:]}: {TERMS[term]}." for term in score_terms(summary))
+    return " ".join([score_caption(summary), *meanings])
 
 
 def score_rows(summary: Mapping[str, Any]) -> list[tuple[str, str, str, str, str]]:
@@ -102,9 +102,9 @@ def score_rows(summary: Mapping[str, Any]) -> list[tuple[str, str, str, str, str
             percent(score["test"]),
             percent(score["test_std"]) if summary["num_splits"] > 1 else "",
             " to ".join(map(percent, score["test_interval"] or ())),
-            _MEANINGS[key],
+            meaning,
         )
-        for key, name in _MODELS.items()
+        for key, (name, meaning) in _MODELS.items()
         if (score := summary[key]) and score["test"] is not None
         if key != "ensemble" or summary["candidates"] > 1
     ]

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from gnnformer.errors import InputError
 from gnnformer.record import Record
+from nas.glossary import TERMS
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _PART = r"(\d+\.?\d*|\.\d+)\s*(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?)\s*"
@@ -20,24 +21,27 @@ class Evaluation(Record):
     splits: Literal["given", "sealed"] | None = Field(
         default=None,
         title="given|sealed",
-        description="The graph's own splits, or new ones around a sealed test set. "
-        "Default: given, where there are any.",
+        description=f"A split is {TERMS['split']}. With given, {TERMS['given']}. With sealed, "
+        f"{TERMS['sealed']}. Default: given, where there are any.",
     )
     num_splits: int | None = Field(
         default=None,
         ge=1,
         le=1000,
         title="N",
-        description="Default: all given splits, or up to 10 sealed ones.",
+        description="Splits to train on. Default: all given splits, or up to 10 sealed ones.",
     )
     max_epochs: int | None = Field(
-        default=None, ge=1, title="N", description="Replaces each candidate's limit on epochs."
+        default=None,
+        ge=1,
+        title="N",
+        description=f"The most epochs that a model trains for. An epoch is {TERMS['epoch']}.",
     )
     metric: Literal["accuracy", "roc-auc", "macro-f1", "average-precision"] | None = Field(
         default=None,
         title="NAME",
-        description="accuracy, roc-auc, macro-f1 or average-precision. Default: the benchmark's, "
-        "else roc-auc for two classes, else accuracy.",
+        description="The score: accuracy, roc-auc, macro-f1 or average-precision. Default: the "
+        "benchmark's, else roc-auc for two classes, else accuracy.",
     )
     seed: int = Field(default=0, ge=0, title="N", description="Seeds everything that is random.")
 
@@ -51,12 +55,20 @@ class Scope(Record):
     """What a search tries, and for how long."""
 
     budget: int = Field(
-        default=200, ge=1, le=1_000_000, title="N", description="Distinct candidates to try."
+        default=200,
+        ge=1,
+        le=1_000_000,
+        title="N",
+        description=f"Distinct candidates to try. Each is {TERMS['candidate']}.",
     )
     time_limit: float | None = Field(
         default=None, gt=0, title="TIME", description="End within this time: 90s, 10m, 1h30m."
     )
-    space: str = Field(default="wide", title="NAME|FILE", description="wide, paper or a YAML file.")
+    space: str = Field(
+        default="wide",
+        title="NAME|FILE",
+        description="The choices that candidates are drawn from: wide, paper or a YAML file.",
+    )
     sampler: Literal["evolution", "tpe", "random"] = Field(
         default="evolution",
         title="evolution|tpe|random",
@@ -90,7 +102,7 @@ class Resources(Record):
         default=None,
         ge=1,
         title="N",
-        description="Batches trained at once. Default: one per GPU or core, as memory allows.",
+        description="Processes that train at once. Default: one per GPU or core, as memory allows.",
     )
     address: str | None = Field(
         default=None, title="RAY", description="Run on this Ray cluster. Default: RAY_ADDRESS."

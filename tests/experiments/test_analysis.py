@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from gnnformer.config import BLOCKS
 from nas.experiments.trends.bootstrap import Bootstrap
-from nas.experiments.trends.findings import findings
+from nas.experiments.trends.findings import findings, summary_lines
 from nas.experiments.trends.gains import gains, transfers
 
 STACKS = ["-".join(s) for depth in (1, 2, 3) for s in product(BLOCKS, repeat=depth)]
@@ -52,6 +52,10 @@ def test_a_planted_gain_and_a_planted_slope_are_found():
     assert "rises with adjusted homophily" in slope["sentence"]
     assert finding(found, "first", "PP", "off", "mean")["verdict"] == "noise"
     assert finding(found, "transfer", "", "off", "mean")["verdict"] == "holds"
+
+    lines = summary_lines(found)
+    assert mean["sentence"] in " ".join(map(str.strip, lines)) and max(map(len, lines)) < 80
+    assert any(line.startswith("  label informativeness  ") for line in lines)
 
 
 @pytest.mark.parametrize(("seed", "graphs", "splits"), [(0, 12, 2), (1, 5, 30), (2, 8, 10)])

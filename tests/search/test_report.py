@@ -12,6 +12,9 @@ from support import QUICK, command, small_graph
 
 import nas
 from gnnformer import Candidate
+from nas.cli.console import Console
+from nas.cli.results import show_results
+from nas.glossary import TERMS
 from nas.reporting.importance import choice_importance
 from nas.results.wording import stack
 from nas.storage.records import Result
@@ -80,8 +83,28 @@ def test_the_screen_shows_what_tells_the_leaders_apart(tmp_path, capsys):
     heading, *rows = screen.split("\n\n")[1].splitlines()[:5]
     column = heading.index("topology")
     assert [row[column:].split()[0] == "on" for row in rows] == list(run.leaderboard["topology"])
-    assert len(re.findall(r"^ +\d is \d with hidden \d+$", screen, re.MULTILINE)) == 2
+    assert len(re.findall(r"^ +\d is like \d, but with hidden \d+$", screen, re.MULTILINE)) == 2
     assert run.summary["verdict"] in screen
+
+
+def test_the_screen_defines_its_terms_within_80_columns(moved, capsys):
+    run = nas.Run.open(moved)
+    pruned = run.leaderboard["state"] == "pruned"
+    leaders = run.leaderboard[(run.leaderboard["rank"] == 1) | pruned]
+    show_results(Console(), moved, run.summary, leaders)
+    key = re.findall(r"^(  (\D.*?|95.*?)  +(.+))$", capsys.readouterr().out, re.MULTILINE)
+    defined = {term: meaning for _, term, meaning in key if term in TERMS}
+    assert {"P", "T", "topology term", "pruned", "sealed", "spread"} <= defined.keys()
+    assert not {"given", "failed"} & defined.keys()
+    assert defined.items() <= TERMS.items()
+    assert max(len(line) for line, term, _ in key if term in TERMS) < 80
+
+
+def test_the_report_defines_its_terms(moved, page):
+    page.goto((moved / "report.html").as_uri())
+    terms, meanings = (page.locator(tag).all_inner_texts() for tag in ("dt", "dd"))
+    assert {"rung", "finalist", "pruned", "sealed", "spread", "adjusted homophily"} <= set(terms)
+    assert meanings == [TERMS[term] for term in terms] and len(set(terms)) == len(terms)
 
 
 def test_importance_finds_a_planted_choice_and_no_other():

@@ -8,6 +8,7 @@ from gnnformer.data.source import GraphSource
 from gnnformer.errors import unknown
 from gnnformer.record import Record
 from nas.experiments.ablation.models import MODELS
+from nas.glossary import TERMS
 from nas.storage.settings import Evaluation
 
 
@@ -16,10 +17,16 @@ class Comparison(Record):
 
     source: GraphSource = GraphSource()
     models: tuple[str, ...] = Field(
-        default=(), title="NAME...", description=f"Default: all of {', '.join(MODELS)}."
+        default=(),
+        title="NAME...",
+        description=f"The models to compare. Default: all of {', '.join(MODELS)}.",
     )
     budget: int = Field(
-        default=8, ge=1, le=1024, title="N", description="Recipes that each model is tuned over."
+        default=8,
+        ge=1,
+        le=1024,
+        title="N",
+        description=f"Recipes to try for each model. A recipe is {TERMS['recipe']}.",
     )
     slowest_epoch: float = Field(
         default=10,
@@ -40,5 +47,9 @@ class Comparison(Record):
 
 class AblationSettings(Evaluation, Comparison):
     num_splits: int | None = Field(
-        default=None, ge=1, le=1000, title="N", description="Default: 10, or all given if fewer."
+        default=None,
+        ge=1,
+        le=1000,
+        title="N",
+        description="Splits to train on. Default: 10, or all given splits if they are fewer.",
     )

@@ -1,5 +1,6 @@
 """Every trend as a sentence, and whether it stands out from noise."""
 
+import textwrap
 from collections.abc import Iterator
 
 import pandas as pd
@@ -7,8 +8,21 @@ from scipy import stats
 
 from nas.experiments.trends.bootstrap import Bootstrap, Estimate
 from nas.experiments.trends.gains import AXES, gains, transfers
+from nas.glossary import WIDTH, definition_lines
 
 FALSE_DISCOVERIES = 0.05
+_SHOWN = 12
+_TERMS = (
+    "stack",
+    "blocks",
+    "P",
+    "T",
+    "topology term",
+    "gain",
+    "points",
+    "per unit",
+    *AXES.values(),
+)
 
 # Who gains, and over what.
 _SUBJECTS = {
@@ -38,6 +52,19 @@ def findings(table: pd.DataFrame) -> pd.DataFrame:
     return found.reset_index(drop=True)
 
 
+def summary_lines(found: pd.DataFrame) -> list[str]:
+    """For the screen: the surest of the trends that hold, and the terms that they use."""
+    if (found["verdict"] == "too few").all():
+        return ["Intervals need at least three graphs or seeds, so no trend is judged."]
+    holding = found[found["verdict"] == "holds"].sort_values("p", kind="stable")
+    lines = [f"{len(holding)} of {len(found)} trends stand out from noise."]
+    for sentence in holding["sentence"].head(_SHOWN):
+        lines += textwrap.wrap(sentence, WIDTH, initial_indent="- ", subsequent_indent="  ")
+    if len(holding):
+        lines += ["", "The brackets hold 95 % intervals.", *definition_lines(*_TERMS)]
+    return lines
+
+
 def _estimates(table: pd.DataFrame) -> Iterator[tuple[object, ...]]:
     for series, rows in gains(table).groupby(["factor", "level", "term"], sort=False):
         resampled = Bootstrap(rows["unit"])
@@ -63,14 +90,14 @@ def _sentence(row: pd.Series) -> str:
             claim = f"rankings carry {change} the further apart two graphs are in homophily"
             detail = f"{_figure(estimate, 2)} in correlation per unit"
     else:
-        dataset, other = _SUBJECTS[row["level"] if row["factor"] == "order" else row["factor"]]
-        dataset = dataset.format(level=row["level"].replace("both", "both P and the topology term"))
+        subject, other = _SUBJECTS[row["level"] if row["factor"] == "order" else row["factor"]]
+        subject = subject.format(level=row["level"].replace("both", "both P and the topology term"))
         if row["statistic"] == "mean":
             verb = ("beats" if rises else "trails") if holds else "is not clearly different from"
-            claim, detail = f"{dataset} {verb} {other}", f"{_figure(estimate, 1)} points"
+            claim, detail = f"{subject} {verb} {other}", f"{_figure(estimate, 1)} points"
         else:
             verb = ("rises" if rises else "falls") if holds else "does not clearly change"
-            claim = f"the gain of {dataset} over {other} {verb} with {AXES[row['statistic']]}"
+            claim = f"the gain of {subject} over {other} {verb} with {AXES[row['statistic']]}"
             detail = f"{_figure(estimate, 1)} points per unit"
     setting = {"off": "without the topology term, ", "on": "with the topology term, ", "": ""}
     text = f"{setting[row['term']]}{claim}: {detail}."

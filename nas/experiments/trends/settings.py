@@ -9,6 +9,7 @@ from gnnformer.data.datasets.catalog import is_named
 from gnnformer.data.limits import MAX_NODES
 from gnnformer.data.source import GraphSource
 from gnnformer.record import Record
+from nas.glossary import TERMS
 from nas.storage.settings import Evaluation
 
 SMALL_NODES = 2000
@@ -17,18 +18,27 @@ SMALL_NODES = 2000
 class Generation(Record):
     """The generated graphs of `--synthetic`."""
 
-    steps: int = Field(default=9, ge=2, le=101, title="N", description="Levels of homophily.")
+    steps: int = Field(
+        default=9,
+        ge=2,
+        le=101,
+        title="N",
+        description=f"Levels of homophily, which is {TERMS['homophily']}.",
+    )
     seeds: int = Field(default=5, ge=1, le=100, title="N", description="Graphs at each level.")
     num_nodes: int = Field(
         default=900, ge=50, le=MAX_NODES, title="N", description="A generated graph's size."
     )
     classes: int = Field(default=3, ge=2, le=1000, title="N", description="Its classes.")
-    degree: float = Field(default=8, gt=0, title="MEAN", description="Its mean degree.")
+    degree: float = Field(
+        default=8, gt=0, title="MEAN", description="Its nodes' mean number of neighbours."
+    )
     signal: float = Field(
         default=1,
         ge=0,
         title="LENGTH",
-        description="The distance of a class's mean features from 0, under unit noise.",
+        description="How much the features say about the class: the distance of a class's mean "
+        "features from 0, under noise of size 1.",
     )
 
 
@@ -44,13 +54,16 @@ class Sweep(Record):
         title="ATTRIBUTE",
         description="What to predict in GraphML, GEXF or GML files.",
     )
-    synthetic: bool = Field(default=False, description="Sweep homophily on generated graphs.")
+    synthetic: bool = Field(
+        default=False, description="Generate graphs, from low homophily to high."
+    )
     max_depth: int | None = Field(
         default=None,
         ge=1,
         le=4,
         title="N",
-        description=f"Default: 3 on a real graph of under {SMALL_NODES:,} nodes, else 2.",
+        description=f"The longest stack to train. A stack is {TERMS['stack']}. "
+        f"Default: 3 on a real graph of under {SMALL_NODES:,} nodes, else 2.",
     )
 
 
@@ -60,7 +73,8 @@ class TrendSettings(Evaluation, Generation, Sweep):
         ge=1,
         le=1000,
         title="N",
-        description=f"Default: 3 under {SMALL_NODES:,} nodes, else 2, and 1 on generated graphs.",
+        description=f"Splits to train on. Default: 3 under {SMALL_NODES:,} nodes, else 2, and 1 on "
+        "generated graphs.",
     )
 
     @model_validator(mode="after")
