@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +26,13 @@ _COLUMN_OPTIONS |= {"decimal", "date_order", "type", "labelled"}
 
 
 def load_graph(
-    graph: Any, *, label: str | None = None, encoding: dict[str, Any] | None = None
+    graph: Any,
+    *,
+    label: str | None = None,
+    encoding: dict[str, Any] | None = None,
+    classes: Sequence[str] = (),
 ) -> Graph:
-    """Read a graph.
+    """Read a graph, and turn its nodes' columns into features.
 
     Args:
         graph: A `GraphSource`, a data set's name, a graph file's path, a PyG `Data`,
@@ -35,9 +40,17 @@ def load_graph(
         label: The column or node attribute to predict.
         encoding: An earlier graph's `encoding`, to read this one for prediction: its features
             line up with the earlier ones, it needs no labels, and it gets no splits.
+        classes: An earlier graph's `classes`. In the label's column they stay classes, even those
+            that look like a mark for "not known".
 
     Raises:
         InputError: With the file, the line or column, and the cure.
+
+    Example:
+        >>> import networkx as nx
+        >>> graph = load_graph(nx.karate_club_graph(), label="club")
+        >>> graph.num_nodes, graph.num_edges, graph.classes
+        (34, 78, ('Mr. Hi', 'Officer'))
     """
     if isinstance(graph, Graph):
         return graph
@@ -50,16 +63,22 @@ def load_graph(
         graph = GraphSource(dataset=os.fspath(graph))
     if isinstance(graph, GraphSource):
         source = graph if label is None else graph.model_copy(update={"label": label})
+        if source.label:
+            labelled = (*source.labelled, *(c for c in classes if c not in source.unlabelled))
+            source = source.model_copy(update={"labelled": labelled})
         try:
             return _load_source(source, encoding)
         except MemoryError:
             raise InputError("The graph does not fit in memory. Use a part of it.") from None
     if _is_instance(graph, "torch_geometric.data.data", "BaseData"):
-        return graph_from_arrays("graph", arrays_from_data(graph, label), encoding)
+        graph = graph_from_arrays("graph", arrays_from_data(graph, label), encoding)
+        return dataclasses.replace(graph, label=label)
     if _is_instance(graph, "networkx", "Graph"):
         from gnnformer.data.readers.networks import graph_from_networkx
 
-        return graph_from_networkx(graph, GraphSource(label=label), encoding)
+        return graph_from_networkx(
+            graph, GraphSource(label=label, labelled=tuple(classes)), encoding
+        )
     raise InputError(
         f"Cannot read a graph from an object of type {type(graph).__name__}. Give a data set's "
         "name, a path, a GraphSource, a PyG Data (such as `dataset[0]`) or a networkx graph."

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ Splits = tuple[Split, ...]
 def read_graph(
     source: Any, label: str | None, settings: Evaluation
 ) -> tuple[Graph, Protocol, Splits]:
-    graph = _load(source, label)
+    graph = load_graph(source, label=label)
     return split_graph(graph, settings.splits, settings.num_splits, settings.seed)
 
 
@@ -49,14 +50,18 @@ def read_graph_again(store: Store, source: Any = None) -> tuple[Graph, Splits]:
     with suppress(DamagedError):
         nodes = read_nodes(store.path)
     label = _stored_label(source, encoding, nodes, manifest.source)
+    load = partial(load_graph, source, label=label, classes=manifest.classes)
 
     if encoding and not isinstance(source, Graph):
-        graph = _load(source, label, encoding)
+        graph = load(encoding=encoding)
+        # Only a first reading finds splits and groups. It may stop at a doubt that the run's
+        # encoding settles, or take the splits from other columns than the run did.
         if manifest.protocol == "given" or nodes is None:
-            graph = _with_splits_and_groups(graph, source, label)
+            with suppress(InputError):
+                if (first := load()).encoding.get("splits") == encoding.get("splits"):
+                    graph = replace(graph, splits=first.splits, groups=first.groups)
     else:
-        graph = split_graph(_load(source, label), *choice)[0]
-        graph = as_fingerprinted(graph, source, manifest.fingerprint)
+        graph = as_fingerprinted(split_graph(load(), *choice)[0], source, manifest.fingerprint)
 
     if nodes is not None and len(nodes.ids) == graph.num_nodes:
         graph = replace(graph, groups=nodes.groups)
@@ -77,20 +82,6 @@ def _stored_label(
         return None
     names = encoding.get("label"), nodes.label if nodes else None, stored.label if stored else None
     return next(filter(None, names), None)
-
-
-def _load(source: Any, label: str | None, encoding: dict[str, Any] | None = None) -> Graph:
-    graph = load_graph(source, label=label, encoding=encoding)
-    return replace(graph, label=graph.label or label)
-
-
-def _with_splits_and_groups(graph: Graph, source: Any, label: str | None) -> Graph:
-    """Add what only a first reading finds, if that takes the splits from the run's columns."""
-    with suppress(InputError):  # it may stop at a doubt that the run's encoding settles
-        first = load_graph(source, label=label)
-        if first.encoding.get("splits") == graph.encoding.get("splits"):
-            return replace(graph, splits=first.splits, groups=first.groups)
-    return graph
 
 
 def as_fingerprinted(graph: Graph, source: Any, digests: Mapping[str, str]) -> Graph:

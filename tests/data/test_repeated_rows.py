@@ -48,10 +48,10 @@ def test_repeated_rows_stay_together(tmp_path, columns, most):
     assert f"{len(entity) - ENTITIES} node(s) repeat" in graph.notes[0]
 
 
-@pytest.mark.parametrize("own", ["time", "measure"])
-def test_the_rows_may_differ_in_one_column_of_many(tmp_path, own):
+@pytest.mark.parametrize(("own", "others"), [("time", 2), ("time", 8), ("measure", 8)])
+def test_the_rows_may_differ_in_one_column_of_many(tmp_path, own, others):
     entity = np.arange(ENTITIES).repeat(3)
-    frame = nodes(ENTITIES, **measures(8)).iloc[entity]
+    frame = nodes(ENTITIES, **measures(others)).iloc[entity]
     cells = RANDOM.normal(size=len(entity))
     if own == "time":
         cells = pd.Timestamp("2024-01-01") + pd.to_timedelta(cells * 30, "D").round("D")

@@ -361,6 +361,8 @@ def test_a_wide_table_of_counts_stays_sparse(read):
         (["10", "9", "", "9.0"], {}, ("9", "10"), 10),
         (["1", "0", "NA", "NaN"], {}, ("0", "1"), 20),
         (["EU", "NA", "AS", "AS"], {}, ("AS", "EU", "NA"), 0),
+        (["Europe", "NA", "Asia", "Asia"], {}, ("Asia", "Europe", "NA"), 0),
+        (["0", "1", "99", "1"], {}, ("0", "1", "99"), 0),
         (["a", "A", "x", "b"], {"unlabelled": ("x",)}, ("A", "a", "b"), 10),
         (["1", "2", "unknown", "None"], {}, ("1", "2"), 20),
         (["yes", "no", "TBD", "no"], {}, ("no", "yes"), 10),
@@ -383,7 +385,7 @@ def test_labels(read, labels, options, classes, unlabelled):
 
 @pytest.mark.parametrize(
     ("mark", "classes"),
-    [("-1", "01"), ("-1", "12"), ("-999", "01"), ("99", "12"), ("unknown", "ab"), ("NA", "ab")],
+    [("-1", "01"), ("-1", "12"), ("-999", "01"), ("999", "12"), ("unknown", "ab"), ("NA", "ab")],
 )
 def test_a_label_that_may_mean_none_stops_until_an_option_settles_it(read, mark, classes):
     nodes = NODES | {"label": [*classes, mark, mark] * 10}

@@ -73,6 +73,20 @@ def test_a_run_remembers_the_label_of_a_graph_in_memory(tmp_path):
         assert np.array_equal(again.labels, read_nodes(store.path).labels) and again.label == label
 
 
+@pytest.mark.parametrize("lost", [[], [NODES, ENCODING]])
+@pytest.mark.parametrize("labels", ["0 1 -1", "1 2 unknown", "ham spam NaN", "ham spam NA"])
+def test_a_run_keeps_a_class_that_now_looks_like_no_label(tmp_path, labels, lost):
+    """Format 1 took these for classes, so its runs store no option that says so."""
+    frame = FRAME.assign(label=labels.split() * 20)
+    store = begin(tmp_path / "run", saved(tmp_path, frame, labelled=(labels.split()[-1],)))
+    for name in lost:
+        (store.path / name).unlink()
+    network = nx.relabel_nodes(nx.cycle_graph(60), frame["id"].to_dict())
+    nx.set_node_attributes(network, frame.set_index("id").to_dict("index"))
+    for source in (saved(tmp_path, frame), network):
+        assert set(read_graph_again(store, source)[0].classes) == set(labels.split())
+
+
 def test_an_ablation_of_format_1_gets_its_scales_and_splits_back(tmp_path):
     source, settings = saved(tmp_path, TWICE.drop(columns="plan")), Evaluation(seed=2)
     graph = load_graph(source)

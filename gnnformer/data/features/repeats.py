@@ -49,7 +49,7 @@ def _own_features(features: Features, entries: Sequence[Fit]) -> Iterator[NDArra
     These are the dates, which may say when a row was written, or else the most varied number.
     """
     widths, kinds = [e["width"] for e in entries], np.array([e["kind"] for e in entries], object)
-    if 0 < 5 * np.count_nonzero(kinds == "date") <= len(entries):
+    if 0 < 4 * np.count_nonzero(kinds == "date") <= len(entries):
         yield np.repeat(kinds == "date", widths)
     if _MANY_COLUMNS <= len(entries) <= 10 * _MAX_PARTS:
         some = features[:2000]

@@ -34,8 +34,8 @@ def graph_from_networkx(
     rows = [attributes for _, attributes in network.nodes(data=True)]
     nodes = _table(where, rows, network.graph.get("node_default", {}), keys, "node")
 
-    id_column = source.id or stored.get("id")
-    id_column = nodes.find(id_column, "--id") if id_column else None
+    # What was a column of ids when a run read tables may be the nodes' own names here.
+    id_column = nodes.find(source.id, "--id") if source.id else nodes.lookup(stored.get("id") or "")
     if encoding is None and id_column is None:
         id_column = _naming_column(network, nodes, source)
     ids = nodes.text(id_column).to_numpy() if id_column else keys

@@ -203,7 +203,8 @@ def find_key(
     likeliest = nodes.text([*distinct, *varied, *nodes.columns][0])
     raise InputError(
         f"{nodes.where}: neither a column nor the row numbers fit the ends of the edges in "
-        f"{first.table.where}, so is there an id column? "
+        f"{first.table.where}, so is there an id column? If the ends are row numbers, add "
+        "--id row-from-0 or --id row-from-1. "
         + mismatch(next(iter(first.samples.values())), likeliest)
     )
 

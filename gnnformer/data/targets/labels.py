@@ -58,7 +58,8 @@ def read_labels(
         text = commonest[key]
         count = np.count_nonzero(labels == classes.index(text))
         # A table that marks its unlabelled nodes in another way means this one as a class.
-        if np.count_nonzero(labels == UNLABELLED) < count / 10:
+        unmarked = np.count_nonzero(labels == UNLABELLED) < count / 10
+        if unmarked and not _is_likely_a_class(key, commonest):
             raise InputError(
                 f"{table.where}, column {name!r}: {count:,} node(s) have the label {text!r}, which "
                 f"may mean that the class is not known. If so, add --unlabelled {text}, and they "
@@ -81,9 +82,7 @@ def _doubtful(spellings: dict[str, str]) -> set[str]:
     keys = set(spellings)
     numbers = {key: number for key in keys if (number := as_number(key)) is not None}
     doubtful = keys & _UNKNOWN
-    # Among codes such as EU and APAC, NA is North America.
-    are_codes = all(text.isupper() and 1 < len(text) < 6 for text in spellings.values())
-    if spellings.get("na") == "NA" and not are_codes:
+    if spellings.get("na") == "NA":
         doubtful.add("na")
     for key in filter(_PLACEHOLDER.fullmatch, numbers):
         others = [number for other, number in numbers.items() if other != key]
@@ -91,6 +90,12 @@ def _doubtful(spellings: dict[str, str]) -> set[str]:
             doubtful.add(key)
     # One of just two labels has to be a class, as with -1 and 1.
     return doubtful if len(keys) > 2 else set()
+
+
+def _is_likely_a_class(key: str, spellings: dict[str, str]) -> bool:
+    """99 is the usual code for "other". Beside Europe or EU, NA is North America."""
+    capitalised = any(text[0].isupper() for other, text in spellings.items() if other != key)
+    return key == "99" or (key == "na" and capitalised)
 
 
 def _label_key(text: str) -> str:
