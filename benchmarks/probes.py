@@ -17,9 +17,9 @@ import torch
 from scipy import sparse
 
 from gnnformer.config import BLOCKS, Candidate
-from gnnformer.data.datasets.synthetic import synthetic_graph
 from gnnformer.data.load import load_graph
 from gnnformer.data.splits import choose_splits
+from gnnformer.data.synthetic import synthetic_graph
 from gnnformer.graph import Graph
 from gnnformer.nn.layout import count_multiply_adds, count_parameters
 from gnnformer.training.allocator import keep_freed_memory

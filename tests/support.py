@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 import pytest
 
-from gnnformer.data.datasets.synthetic import synthetic_graph
+from gnnformer.data.synthetic import synthetic_graph
 from gnnformer.graph import Split
 from gnnformer.training import devices
 

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gnnformer.data.arrays import graph_from_arrays
+from gnnformer.data.assembly.arrays import graph_from_arrays
 from gnnformer.data.datasets.benchmarks import load_benchmark
 from gnnformer.data.datasets.catalog import NAMES, SYNTHETIC, canonical
-from gnnformer.data.datasets.synthetic import synthetic_graph
 from gnnformer.data.features.structure import FORMAT
 from gnnformer.data.readers.files import existing_file
 from gnnformer.data.readers.npz import read_npz
 from gnnformer.data.readers.pyg import arrays_from_data
 from gnnformer.data.source import GraphSource
+from gnnformer.data.synthetic import synthetic_graph
 from gnnformer.errors import InputError, unknown
 from gnnformer.graph import Graph
 
@@ -74,7 +74,7 @@ def load_graph(
         graph = graph_from_arrays("graph", arrays_from_data(graph, label), encoding)
         return dataclasses.replace(graph, label=label)
     if _is_instance(graph, "networkx", "Graph"):
-        from gnnformer.data.readers.networks import graph_from_networkx
+        from gnnformer.data.assembly.networks import graph_from_networkx
 
         return graph_from_networkx(
             graph, GraphSource(label=label, labelled=tuple(classes)), encoding
@@ -96,7 +96,7 @@ def _load_source(source: GraphSource, encoding: dict[str, Any] | None) -> Graph:
             raise InputError(
                 "Name a graph: --dataset NAME or FILE, or --nodes FILE --edges FILE --label COLUMN."
             )
-        from gnnformer.data.tables.assembly import graph_from_tables
+        from gnnformer.data.assembly.tables import graph_from_tables
 
         _check_options(source, "tables", _COLUMN_OPTIONS | _TABLE_OPTIONS | {"nodes", "edges"})
         return graph_from_tables(source, encoding)
@@ -118,7 +118,7 @@ def _load_source(source: GraphSource, encoding: dict[str, Any] | None) -> Graph:
         _check_options(source, "an .npz file", set())
         graph = graph_from_arrays(str(path), read_npz(path), encoding)
         return dataclasses.replace(graph, name=path.stem)
-    from gnnformer.data.readers.networks import graph_from_file
+    from gnnformer.data.assembly.networks import graph_from_file
 
     _check_options(source, "a graph file", _COLUMN_OPTIONS | {"charset"})
     return graph_from_file(path, source, encoding)

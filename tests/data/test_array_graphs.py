@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from gnnformer.data.datasets.synthetic import synthetic_graph
 from gnnformer.data.load import load_graph
 from gnnformer.data.source import GraphSource
+from gnnformer.data.synthetic import synthetic_graph
 from gnnformer.errors import InputError
 from gnnformer.homophily import measure_homophily
 

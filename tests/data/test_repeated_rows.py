@@ -6,7 +6,7 @@ import pytest
 from frames import nodes, read
 from scipy import sparse
 
-from gnnformer.data.arrays import Arrays, graph_from_arrays
+from gnnformer.data.assembly.arrays import Arrays, graph_from_arrays
 from gnnformer.data.splits import choose_splits
 
 RANDOM = np.random.default_rng(3)

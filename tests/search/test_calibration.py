@@ -13,7 +13,7 @@ from support import small_graph
 
 import nas
 from gnnformer import Candidate
-from gnnformer.data.datasets.synthetic import synthetic_graph
+from gnnformer.data.synthetic import synthetic_graph
 from gnnformer.graph import undirected
 from nas.results.calibration import HeldOut, calibrate, class_rates
 

@@ -15,8 +15,8 @@ from support import QUICK, QUICK_OPTIONS, command, outcome_of, small_graph
 
 import nas
 from gnnformer import Candidate, GraphSource, InputError
-from gnnformer.data.datasets.synthetic import synthetic_graph
 from gnnformer.data.splits import sealed_splits
+from gnnformer.data.synthetic import synthetic_graph
 from nas.storage import store as store_module
 from nas.storage.settings import Settings
 from nas.storage.store import Store

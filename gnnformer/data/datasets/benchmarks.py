@@ -20,7 +20,7 @@ import numpy as np
 import platformdirs
 from scipy import sparse
 
-from gnnformer.data.arrays import Arrays, graph_from_arrays
+from gnnformer.data.assembly.arrays import Arrays, graph_from_arrays
 from gnnformer.data.datasets.catalog import BENCHMARKS
 from gnnformer.data.readers.npz import read_npz, write_npz
 from gnnformer.data.readers.pyg import parse_with_pyg

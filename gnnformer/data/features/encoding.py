@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gnnformer.data.arrays import SPARSE_BELOW
+from gnnformer.data.assembly.arrays import SPARSE_BELOW
 from gnnformer.data.features.cells import matches, without_gaps
 from gnnformer.data.features.kinds import KINDS, Block, Fit, find_kind
 from gnnformer.data.features.screening import CONSTANT, IDENTIFIER, Console

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gnnformer.data.arrays import compact
+from gnnformer.data.assembly.arrays import compact
 from gnnformer.data.features.kinds import Fit
 from gnnformer.data.features.repeats import hash_rows
 from gnnformer.data.features.screening import CONSTANT

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gnnformer.data.arrays import Arrays
+from gnnformer.data.assembly.arrays import Arrays
 from gnnformer.data.datasets.catalog import Benchmark
 from gnnformer.data.targets.given_splits import named_masks
 from gnnformer.errors import InputError, unknown

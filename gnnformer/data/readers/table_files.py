@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from gnnformer.data.assembly.ids import ID_NAMES
+from gnnformer.data.assembly.keys import END_NAMES
 from gnnformer.data.limits import MAX_EDGES, MAX_NODES, check_limit
 from gnnformer.data.readers.delimited import long_cells, read_delimited
 from gnnformer.data.readers.files import existing_file
 from gnnformer.data.readers.sheets import starts_with_header
 from gnnformer.data.source import GraphSource
 from gnnformer.data.table import Table, plain_name
-from gnnformer.data.tables.ids import ID_NAMES
-from gnnformer.data.tables.keys import END_NAMES
 from gnnformer.errors import InputError
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from gnnformer.config import BLOCKS, Candidate
-from gnnformer.data.datasets.synthetic import synthetic_graph
 from gnnformer.data.load import load_graph
+from gnnformer.data.synthetic import synthetic_graph
 from gnnformer.errors import InputError
 from gnnformer.nn.layout import count_multiply_adds, training_bytes
 from nas.experiments.datasets import Dataset

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gnnformer.data.attributes import attributed_graph
+from gnnformer.data.assembly.attributes import attributed_graph
+from gnnformer.data.assembly.ids import are_distinct, locator, named_ids
+from gnnformer.data.assembly.joins import combine, one_row_each
+from gnnformer.data.assembly.keys import EdgeTable, Key, find_key, mismatch, require_best_fit
+from gnnformer.data.assembly.weights import read_weights
 from gnnformer.data.readers.files import unpacked_name
 from gnnformer.data.readers.table_files import read_tables
 from gnnformer.data.source import GraphSource
 from gnnformer.data.table import Table, listed, plain_name
-from gnnformer.data.tables.ids import are_distinct, locator, named_ids
-from gnnformer.data.tables.joins import combine, one_row_each
-from gnnformer.data.tables.keys import EdgeTable, Key, find_key, mismatch, require_best_fit
-from gnnformer.data.tables.weights import read_weights
 from gnnformer.data.threads import map_threads
 from gnnformer.errors import InputError
 from gnnformer.graph import Graph, undirected

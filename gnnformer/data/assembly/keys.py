@@ -8,9 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gnnformer.data.source import GraphSource
-from gnnformer.data.table import Column, Table, as_text, listed, plain_name, sample, share
-from gnnformer.data.tables.ids import (
+from gnnformer.data.assembly.ids import (
     as_integers,
     distinct_share,
     named_ids,
@@ -18,6 +16,8 @@ from gnnformer.data.tables.ids import (
     rewritten,
     shifted,
 )
+from gnnformer.data.source import GraphSource
+from gnnformer.data.table import Column, Table, as_text, listed, plain_name, sample, share
 from gnnformer.errors import InputError
 
 # Without letter case or punctuation, so these cover Gephi's, Neo4j's and Neptune's too.

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gnnformer.data.attributes import attributed_graph
+from gnnformer.data.assembly.attributes import attributed_graph
+from gnnformer.data.assembly.weights import read_weights
 from gnnformer.data.limits import MAX_COLUMNS, MAX_NODES, check_limit
 from gnnformer.data.readers.files import unpacked_name
 from gnnformer.data.readers.markup import read_markup
 from gnnformer.data.source import GraphSource
 from gnnformer.data.table import Column, Table, listed, share, tidy
-from gnnformer.data.tables.weights import read_weights
 from gnnformer.errors import InputError
 from gnnformer.graph import Graph, undirected
 

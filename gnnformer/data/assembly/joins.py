@@ -7,6 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gnnformer.data.assembly.ids import (
+    NEO4J_ID,
+    are_distinct,
+    as_integers,
+    distinct_share,
+    named_ids,
+    overlap,
+    rewritten,
+    shifted,
+)
 from gnnformer.data.source import GraphSource
 from gnnformer.data.table import (
     WHOLE_DECIMAL,
@@ -19,16 +29,6 @@ from gnnformer.data.table import (
     plain_name,
     sample,
     share,
-)
-from gnnformer.data.tables.ids import (
-    NEO4J_ID,
-    are_distinct,
-    as_integers,
-    distinct_share,
-    named_ids,
-    overlap,
-    rewritten,
-    shifted,
 )
 from gnnformer.errors import InputError
 

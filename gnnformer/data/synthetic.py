@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gnnformer.data.arrays import numbered
+from gnnformer.data.assembly.arrays import numbered
 from gnnformer.data.datasets.catalog import SYNTHETIC
 from gnnformer.errors import InputError
 from gnnformer.graph import Graph, undirected

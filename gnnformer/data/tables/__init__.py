@@ -1,1 +1,0 @@
-"""From node and edge tables to a graph: joins, ids and the edges' ends."""
