@@ -1,46 +1,26 @@
-"""The README's examples, run as they are written."""
+"""The README's examples, run as they are written. test_install.py runs the tutorial's."""
 
-import os
-import re
-import shutil
-import subprocess
-import sys
-from pathlib import Path
+import shlex
 
-import pandas as pd
-import pytest
+from manual import code_blocks, shell, steps
 
 import nas
 from gnnformer import GNNFormer
 
-ROOT = Path(__file__).parent.parent
-BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-
 
 def example(language, word):
-    (code,) = (code for kind, code in BLOCKS if kind == language and word in code)
+    (code,) = (code for kind, code in code_blocks("README.md") if kind == language and word in code)
     return code
 
 
-def shell(code, folder):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    subprocess.run(["bash", "-ec", code], cwd=folder, env=os.environ | {"PATH": path}, check=True)
+def commands(code):
+    lines = code.replace("\\\n", " ").splitlines()
+    return [shlex.split(line, comments=True) for line in lines if line.startswith("python")]
 
 
-def test_from_two_csv_files_to_predictions(tmp_path):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    shell(example("sh", "nas.predict"), tmp_path)
-    nodes = pd.read_csv(tmp_path / "examples/customers.csv", index_col="id")
-    table = pd.read_csv(tmp_path / "predictions.csv", index_col="id")
-    assert list(table.index[table["role"] == "unlabelled"]) == list(
-        nodes.index[nodes["plan"].isna()]
-    )
-    assert set(table["prediction"]) == {"basic", "family", "business"}
-    right = (table["prediction"] == nodes["plan"])[table["role"] == "test"].mean()
-    assert right == pytest.approx(
-        nas.Run.open(tmp_path / "runs/customers").summary["ensemble"]["test"]
-    )
-    assert right > 0.6
+def test_the_commands_for_your_own_graph_are_the_tutorials():
+    tutorial = "".join(code for code, _ in steps("docs/tutorial.md"))
+    assert commands(example("sh", "nas.predict")) == commands(tutorial) != []
 
 
 def test_the_benchmark_example(data_dir, tmp_path):
