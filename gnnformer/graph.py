@@ -11,6 +11,8 @@ from scipy import sparse
 Features: TypeAlias = NDArray[np.float32] | sparse.csr_array
 
 UNLABELLED = -1
+# The shares of non-zero features below which CSR is the form to store, and to multiply.
+STORED_SPARSE_BELOW, FASTER_SPARSE_BELOW = 0.2, 0.15
 _LIGHTEST = 1e-30
 _SAMPLED_ROWS = 5000
 
@@ -73,6 +75,17 @@ class Graph:
     @property
     def num_features(self) -> int:
         return int(self.features.shape[1])
+
+
+def compact(matrix: Any, sparse_below: float = STORED_SPARSE_BELOW) -> Features:
+    """Hold features in CSR if less than a share of them are not zero, and else densely."""
+    is_sparse = sparse.issparse(matrix)
+    filled = matrix.nnz if is_sparse else np.count_nonzero(matrix)
+    if filled >= sparse_below * matrix.shape[0] * matrix.shape[1]:
+        return np.ascontiguousarray(matrix.toarray() if is_sparse else matrix, np.float32)
+    rows = sparse.csr_array(matrix, dtype=np.float32)
+    rows.sum_duplicates()
+    return rows
 
 
 def sampled_rows(nodes: int) -> NDArray[np.int64]:

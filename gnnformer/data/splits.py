@@ -12,6 +12,7 @@ Protocol = Literal["given", "sealed"]
 MIN_LABELS = 10
 _TEST_SHARE = 0.2
 _VALIDATION_SHARE = 0.4  # of the rest, which makes 48 / 32 / 20
+_CARVED_SHARE = 0.25
 
 
 def choose_splits(
@@ -65,6 +66,12 @@ def sealed_splits(
     return tuple(Split(train=nodes(train), val=nodes(val), test=sealed) for train, val in parts)
 
 
+def carve_validation(train: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Choose a quarter of each class's training nodes, for a given split without validation."""
+    ones, random = np.ones(len(labels), np.int32), np.random.default_rng(0)
+    return np.sort(_stratify(train, labels, ones, _CARVED_SHARE, random, each_class=True)[1])
+
+
 def _units(
     labels: np.ndarray, groups: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -84,17 +91,23 @@ def _stratify(
     sizes: np.ndarray,
     share: float,
     random: np.random.Generator,
+    each_class: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Take `share` of each class's nodes, rounded, but never its last unit: (kept, taken)."""
+    """Take `share` of each class's nodes, but never its last unit: (kept, taken).
+
+    The running total is rounded, which keeps the overall share right when many classes are small,
+    unless `each_class` is to be rounded by itself.
+    """
     units = random.permutation(units)
     own = classes[units]
     units, counts = units[np.argsort(own, kind="stable")], np.bincount(own)
     counts, sizes = counts[counts > 0], sizes[units]
     ends, lasts = np.cumsum(sizes), np.cumsum(counts) - 1
     totals = np.diff(ends[lasts], prepend=0)
-    # Rounding the running total keeps the overall share right when many classes are small.
-    quotas = np.diff(np.round(ends[lasts] * share), prepend=0)
-    quotas = np.maximum(quotas, totals * share > 0.5)
+    if each_class:
+        quotas = np.floor(totals * share + 0.5)
+    else:
+        quotas = np.maximum(np.diff(np.round(ends[lasts] * share), prepend=0), totals * share > 0.5)
     taken = ends - sizes / 2 < np.repeat(ends[lasts] - totals + quotas, counts)
     # A class's first group is taken even if it overshoots, or few large groups would give none.
     taken[(lasts - counts + 1)[(quotas > 0) & (counts > 2)]] = True

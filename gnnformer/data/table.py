@@ -54,13 +54,19 @@ class Table:
     def row(self, row: int) -> list[str]:
         return [as_text(cells[row : row + 1])[0].as_py() or "" for cells in self.columns.values()]
 
+    def row_numbers(self, first: int) -> Column:
+        return pa.chunked_array([np.arange(first, first + len(self))]).cast(pa.string())
+
+    def take(self, rows: NDArray[np.integer]) -> Self:
+        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
+        parts = tuple((part, own[rows]) for part, own in self.parts)
+        return dataclasses.replace(self, columns=columns, places=self.places[rows], parts=parts)
+
     def select(self, keep: NDArray[np.bool_]) -> Self:
-        if keep.all():
-            return self
-        mask = pa.array(keep)
-        columns = {name: cells.filter(mask) for name, cells in self.columns.items()}
-        parts = tuple((part, rows[keep]) for part, rows in self.parts)
-        return dataclasses.replace(self, columns=columns, places=self.places[keep], parts=parts)
+        return self if keep.all() else self.take(np.flatnonzero(keep))
+
+    def only(self, *names: str) -> Self:
+        return dataclasses.replace(self, columns={name: self.columns[name] for name in names})
 
     def renamed(self, names: Iterable[str]) -> Self:
         """The same columns, in order, under other names."""
@@ -149,9 +155,11 @@ def as_text(cells: Column) -> Column:
     if pa.types.is_string(cells.type):
         return cells
     if pa.types.is_floating(cells.type):  # whole numbers that a gap turned into floats
-        texts = (None if v is None or v != v else repr(v).removesuffix(".0") for v in values(cells))
+        texts = (
+            None if v is None or v != v else repr(v).removesuffix(".0") for v in cells.to_pylist()
+        )
     elif pa.types.is_list(cells.type):
-        texts = (",".join(map(str, v)) if v else None for v in values(cells))
+        texts = (",".join(map(str, v)) if v else None for v in cells.to_pylist())
     else:
         return cells.cast(pa.string())
     return pa.chunked_array([pa.array(list(texts), pa.string())])
@@ -169,10 +177,6 @@ def tidy(cells: Column) -> Column:
     if pc.min(pc.binary_length(trimmed)).as_py() != 0:
         return trimmed
     return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
-
-
-def values(cells: Column) -> list[Any]:
-    return cells.to_pylist()
 
 
 def mask(flags: Column) -> NDArray[np.bool_]:

@@ -8,12 +8,18 @@ import numpy as np
 from scipy import sparse
 
 from gnnformer.errors import InputError
-from gnnformer.graph import Features, Graph, Split, in_units, mean_weight
+from gnnformer.graph import (
+    FASTER_SPARSE_BELOW,
+    Features,
+    Graph,
+    Split,
+    compact,
+    in_units,
+    mean_weight,
+)
 from gnnformer.nn.layout import Sizes
 
 RANKING_METRICS = ("roc-auc", "average-precision")
-
-_SPARSE_BELOW = 0.15  # the share of non-zero features under which a sparse product is faster
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +107,4 @@ class Task:
 
 def fastest_form(features: Features) -> Features:
     """Hold the features sparse or dense, whichever multiplies faster."""
-    is_sparse = sparse.issparse(features)
-    filled = features.size if is_sparse else np.count_nonzero(features)
-    if filled < _SPARSE_BELOW * features.shape[0] * features.shape[1]:
-        return sparse.csr_array(features)
-    return np.ascontiguousarray(features.toarray() if is_sparse else features)  # type: ignore[union-attr]
+    return compact(features, FASTER_SPARSE_BELOW)

@@ -13,9 +13,7 @@ from gnnformer.data.limits import MAX_EDGES, MAX_FEATURES, MAX_NODES, check_limi
 from gnnformer.data.targets.classes import check_classes, to_classes
 from gnnformer.data.targets.given_splits import splits_from_masks
 from gnnformer.errors import InputError
-from gnnformer.graph import Features, Graph, undirected
-
-SPARSE_BELOW = 0.2  # the share of non-zero features
+from gnnformer.graph import Features, Graph, compact, undirected
 
 
 @dataclass(kw_only=True)
@@ -32,17 +30,6 @@ class Arrays:
 
 def numbered(count: int) -> NDArray[Any]:
     return np.array([str(i) for i in range(count)], dtype=object)
-
-
-def compact(matrix: Any) -> Features:
-    """Store features as float32: in CSR if they are mostly zero, else dense."""
-    is_sparse = sparse.issparse(matrix)
-    filled = matrix.nnz if is_sparse else np.count_nonzero(matrix)
-    if filled >= SPARSE_BELOW * matrix.shape[0] * matrix.shape[1]:
-        return np.ascontiguousarray(matrix.toarray() if is_sparse else matrix, np.float32)
-    rows = sparse.csr_array(matrix, dtype=np.float32)
-    rows.sum_duplicates()
-    return rows
 
 
 def graph_from_arrays(name: str, arrays: Arrays, encoding: dict[str, Any] | None = None) -> Graph:

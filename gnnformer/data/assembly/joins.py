@@ -1,6 +1,7 @@
 """One node table from several: stacked, side by side, and with one row for each id."""
 
 import dataclasses
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -37,13 +38,10 @@ def combine(
     tables: list[Table], source: GraphSource, stored: dict[str, Any], notes: list[str]
 ) -> Table:
     """Stack the tables that have the same columns, and join the others on the id."""
-    groups: list[list[Table]] = []
+    by_columns: dict[frozenset[str], list[Table]] = {}
     for table in _named_alike(_without_own_row_numbers(tables)):
-        same = next((g for g in groups if g[0].columns.keys() == table.columns.keys()), None)
-        if same is None:
-            groups.append([table])
-        else:
-            same.append(table)
+        by_columns.setdefault(frozenset(table.columns), []).append(table)
+    groups = list(by_columns.values())
     stacks = [_stack(group) for group in groups]
     if len(stacks) == 1:
         return stacks[0]
@@ -52,13 +50,14 @@ def combine(
         return _side_by_side(stacks, notes)
 
     id_column = source.id if source.id in id_columns else id_columns[0]
-    groups = [
-        [table.renamed(id_column if n == own else n for n in table.columns) for table in group]
-        for group, own in zip(groups, id_columns, strict=True)
-    ]
     for stack, own in zip(stacks[1:], id_columns[1:], strict=True):
         _require_joinable(stacks[0], id_columns[0], stack, own, source)
-    joined = _stack([table for group in groups for table in group])
+    renamed = [
+        table.renamed(id_column if name == own else name for name in table.columns)
+        for group, own in zip(groups, id_columns, strict=True)
+        for table in group
+    ]
+    joined = _stack(renamed)
     samples = (sample(stack.text(own)) for stack, own in zip(stacks, id_columns, strict=True))
     if any(share(ids, WHOLE_DECIMAL) == 1 for ids in samples):
         ids = as_integers(joined.text(id_column))  # 7.0 in one file is 7 in another
@@ -74,20 +73,15 @@ def _without_own_row_numbers(tables: list[Table]) -> list[Table]:
 
     def is_numbered(table: Table) -> bool:
         first, *others = table.columns
-        if plain_name(first) not in ("column1", "unnamed0"):
-            return False
-        counting = pa.chunked_array([np.arange(len(table))]).cast(pa.string())
-        return table.text(first).equals(counting) and any(
-            _may_be_ids(table.columns[name]) for name in others
+        return (
+            plain_name(first) in ("column1", "unnamed0")
+            and table.text(first).equals(table.row_numbers(0))
+            and any(_may_be_ids(table.columns[name]) for name in others)
         )
 
-    numbered = [len(tables) > 1 and is_numbered(table) for table in tables]
-    return [
-        dataclasses.replace(table, columns=dict(list(table.columns.items())[1:]))
-        if drop and sum(numbered) > 1
-        else table
-        for table, drop in zip(tables, numbered, strict=True)
-    ]
+    if len(tables) < 2 or sum(map(is_numbered, tables)) < 2:
+        return tables
+    return [table.only(*list(table.columns)[is_numbered(table) :]) for table in tables]
 
 
 def _named_alike(tables: list[Table]) -> list[Table]:
@@ -194,18 +188,14 @@ def _stack(tables: list[Table]) -> Table:
     """Put the tables' rows below each other. A column is empty where a table lacks it."""
     if len(tables) == 1:
         return tables[0]
-    columns = {}
-    for name in dict.fromkeys(name for table in tables for name in table.columns):
-        pieces = [table.columns.get(name) for table in tables]
-        types = {cells.type for cells in pieces if cells is not None}
-        if len(types) > 1:
-            pieces = [None if cells is None else as_text(cells) for cells in pieces]
-        kind = types.pop() if len(types) == 1 else pa.string()
-        chunks = [
-            [pa.nulls(len(table), kind)] if cells is None else cells.chunks
-            for table, cells in zip(tables, pieces, strict=True)
-        ]
-        columns[name] = pa.chunked_array([chunk for piece in chunks for chunk in piece], kind)
+    types = {(name, cells.type) for table in tables for name, cells in table.columns.items()}
+    kinds = Counter(name for name, _ in types)  # a column of several types becomes text
+    pieces = [
+        pa.table({n: as_text(cells) if kinds[n] > 1 else cells for n, cells in t.columns.items()})
+        for t in tables
+    ]
+    stacked = pa.concat_tables(pieces, promote_options="default")
+    columns = dict(zip(stacked.column_names, stacked.columns, strict=True))
     starts = np.cumsum([0, *map(len, tables)])
     every = np.arange(starts[-1], dtype=np.int32)
     rows = [np.where(every < starts[i + 1], every - starts[i], -1) for i in range(len(tables))]

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -55,9 +54,7 @@ class Key:
 
     def cells(self, nodes: Table) -> Column:
         """What the ends call each node."""
-        if self.column is not None:
-            return nodes.text(self.column)
-        return pa.chunked_array([np.arange(len(nodes)) + (self.first_row or 0)]).cast(pa.string())
+        return nodes.text(self.column) if self.column else nodes.row_numbers(self.first_row or 0)
 
     def __str__(self) -> str:
         if self.column is not None:
@@ -292,11 +289,11 @@ def require_best_fit(
         if overlap(sample(lost), cells := nodes.text(name)) and overlap(distinct, cells) > fit
     }
     for option, first_row in _ROWS.items():
-        if len(lost) and _are_rows(distinct, Key(first_row=first_row).cells(nodes)):
+        if len(lost) and _are_rows(distinct, nodes.row_numbers(first_row)):
             rivals[option] = Key(first_row=first_row)
-    for option, baseline in rivals.items():
+    for option, rival in rivals.items():
         raise InputError(
-            f"{problem} They fit {baseline} better. "
+            f"{problem} They fit {rival} better. "
             f"Say which they are, with --id {option!r} or --id {key.column!r}."
         )
 

@@ -25,8 +25,7 @@ from gnnformer.graph import Graph, undirected
 class _Links:
     """The edges of one file, as positions of nodes, and the columns that they came from."""
 
-    first: NDArray[np.int32]
-    second: NDArray[np.int32]
+    ends: tuple[NDArray[np.int32], NDArray[np.int32]]
     weights: NDArray[Any] | None
     roles: dict[str, Any]
 
@@ -35,9 +34,12 @@ def graph_from_tables(source: GraphSource, encoding: dict[str, Any] | None) -> G
     """Read the tables in `source.nodes` and `source.edges`."""
     notes: list[str] = []
     nodes, key, links = _read_linked(source, encoding or {}, notes)
-    first, second = (_joined([getattr(part, end) for part in links]) for end in ("first", "second"))
+    ends = [part.ends for part in links]
     weights = [part.weights for part in links if part.weights is not None]
-    id_column = key.column or _own_ids(nodes)
+    first, second = (np.concatenate(end) if end[1:] else end[0] for end in zip(*ends, strict=True))
+    # Where the edges count rows, a column may still name the nodes.
+    own_ids = (name for name in named_ids(nodes) if are_distinct(nodes.text(name)))
+    id_column = key.column or next(own_ids, None)
     if id_column and _ends_in_total(nodes, id_column, first, second):
         notes.append(f"Left out the total on {nodes.place(len(nodes) - 1, id_column)}.")
         nodes = nodes.select(np.arange(len(nodes)) < len(nodes) - 1)
@@ -46,7 +48,7 @@ def graph_from_tables(source: GraphSource, encoding: dict[str, Any] | None) -> G
     ignored = [name for name in nodes.columns if name.endswith(":IGNORE")]  # Neo4j's mark
     with ThreadPoolExecutor(1) as pool:
         adjacency = pool.submit(
-            undirected, first, second, len(nodes), _joined(weights) if weights else None
+            undirected, first, second, len(nodes), np.concatenate(weights) if weights else None
         )
         return attributed_graph(
             unpacked_name(source.nodes[0]).stem,
@@ -104,16 +106,7 @@ def _link(
         if (note := f"Unused edge column(s): {listed(unused)}.{hint}") not in notes:
             notes.append(note)
     roles = {"edge_from": ends[0], "edge_to": ends[1], "weight": edges.weight}
-    return _Links(first=first, second=second, weights=weights, roles=roles)
-
-
-def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
-
-
-def _own_ids(nodes: Table) -> str | None:
-    """The column that names the nodes, although the edges count rows."""
-    return next((name for name in named_ids(nodes) if are_distinct(nodes.text(name))), None)
+    return _Links(ends=(first, second), weights=weights, roles=roles)
 
 
 def _ends_in_total(nodes: Table, id_column: str, *ends: NDArray[np.int32]) -> bool:

@@ -126,5 +126,5 @@ def _read_musae(features: Path, edges: Path, targets: Path) -> Arrays:
     )
 
 
-# For the data sets without a working PyG class. Each takes the raw files, in the catalog's order.
+# Readers that need no PyG class. Each takes the raw files, in the catalog's order.
 READERS: dict[str, Callable[..., Arrays]] = {"npz": read_npz, "musae": _read_musae}

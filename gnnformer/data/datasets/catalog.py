@@ -73,23 +73,13 @@ def _shchur(reader: str, name: str, file: str, about: str) -> Benchmark:
     )
 
 
-def _filtered(name: str) -> Benchmark:
-    return Benchmark(
-        about="Wikipedia pages, without duplicates",
-        folder="npz",
-        files=_under(f"{_YANDEX}/data", f"{name}_filtered.npz"),
-        reader="npz",
-        splits=10,
-    )
-
-
 def _heterophilous(name: str, about: str, metric: str = "accuracy") -> Benchmark:
+    """PyG has no class for the filtered graphs, and so no folder."""
     return Benchmark(
         about=about,
-        folder=f"HeterophilousGraphDataset/{name}/raw",
+        folder="npz" if name.endswith("_filtered") else f"HeterophilousGraphDataset/{name}/raw",
         files=_under(f"{_YANDEX}/data", f"{name}.npz"),
-        reader="HeterophilousGraphDataset",
-        arguments={"name": name},
+        reader="npz",
         splits=10,
         metric=metric,
     )
@@ -124,6 +114,7 @@ def _planetoid(name: str) -> Benchmark:
     )
 
 
+_WIKIPEDIA = "Wikipedia pages, without duplicates"
 BENCHMARKS = {
     "computers": _shchur("Amazon", "Computers", "amazon_electronics_computers", "co-purchases"),
     "photo": _shchur("Amazon", "Photo", "amazon_electronics_photo", "co-purchases"),
@@ -152,8 +143,8 @@ BENCHMARKS = {
         reader="Actor",
         splits=10,
     ),
-    "chameleon-filtered": _filtered("chameleon"),
-    "squirrel-filtered": _filtered("squirrel"),
+    "chameleon-filtered": _heterophilous("chameleon_filtered", _WIKIPEDIA),
+    "squirrel-filtered": _heterophilous("squirrel_filtered", _WIKIPEDIA),
     "tolokers": _heterophilous("tolokers", "crowd workers who shared a task", "roc-auc"),
     "roman-empire": _heterophilous("roman_empire", "the words of an article"),
     "penn94": _linkx("Penn94", splits=5),

@@ -20,12 +20,12 @@ from gnnformer.data.table import (
 from gnnformer.errors import InputError
 
 # What programs write for a missing value.
-GAP_MARKS = frozenset(["na", "n/a", "nan", "null", "<na>", "nat", "#n/a", "\\n", "?", "-", "--"])
+_GAPS = ["na", "n/a", "nan", "null", "<na>", "nat", "#n/a", "\\n", "none", "nil", "missing"]
+_GAPS += ["unknown", "?", ".", "-", "--", "\u2013", "\u2014"]
 BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1"], 1)
 BOOLEANS |= dict.fromkeys(["false", "f", "no", "n", "0"], 0)
 LARGEST = float(np.finfo(np.float32).max)
 
-_GAPS = [*GAP_MARKS, "none", "nil", "missing", "unknown", ".", "\u2013", "\u2014"]
 _ERROR = r"^#[a-z/0]+[!?]$"  # a spreadsheet's #DIV/0! and its kin
 _BOOLEAN_WORD = r"^(true|false|yes|no|[tfyn])$"
 _SLIPS = 0.03  # so few clear cells for each unclear one may be odd cells, and show nothing
@@ -115,13 +115,6 @@ def text_sample(table: Table) -> Column:
     return pc.utf8_lower(pa.chunked_array([pa.chunked_array(chunks, pa.string()).combine_chunks()]))
 
 
-def find_spelling(table: Table, chosen: Spelling, before: str | None = None) -> Spelling:
-    """Give `chosen` the decimal mark that a table shows, else the one `before`, else a point."""
-    shown = decimal_votes(text_sample(table)).winner(chosen.decimal)
-    usual = before or (None if table.separator == ";" else "point")
-    return dataclasses.replace(chosen, decimal=shown or usual)
-
-
 def decimal_votes(some: Column) -> Votes:
     bare = _undecorated(some) if share(some, "[.,]") else some[:0]
     point, comma = matches(bare, _POINT), matches(bare, _COMMA)
@@ -145,19 +138,6 @@ def are_booleans(some: Column) -> NDArray[np.bool_]:
     coded = not (letters <= set("tf") or letters <= set("yn")) and share(some, r"^\pL$") > 0.5
     counts = not (words | digits).all() and words.sum() < are_numbers(some).sum()
     return (words | digits) & (not coded and not counts)
-
-
-def parse_numbers(table: Table, name: str, spelling: Spelling) -> NDArray[np.float64] | None:
-    """Read a column if most of its cells are numbers or booleans, and else return None."""
-    cells = table.columns[name]
-    if pa.types.is_string(cells.type):
-        some = filled_sample(cells)
-        spelling = dataclasses.replace(spelling, booleans=2 * are_booleans(some).sum() > len(some))
-        if not spelling.booleans and 2 * are_numbers(some).sum() < len(some):
-            return None
-    elif not is_numeric(cells):
-        return None
-    return read_numbers(table, name, spelling)
 
 
 def read_numbers(table: Table, name: str, spelling: Spelling) -> NDArray[np.float64]:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gnnformer.data.features.cells import Spelling, Votes, matches
-from gnnformer.data.table import Column, Table, factorize, mask, values
+from gnnformer.data.table import Column, Table, factorize, mask
 from gnnformer.errors import InputError
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -84,7 +84,7 @@ def _parse(cells: Column, spelling: Spelling) -> NDArray[np.float64]:
     )
     # Put the month first, as pandas expects: its `dayfirst` would also turn 2024-01-02 around.
     swap = r"\3/\1/\4\5" if spelling.date_order == "dmy" else r"\1/\3/\4\5"
-    texts = np.array(values(pc.replace_substring_regex(dated, _TWO_WAYS, swap)), object)
+    texts = np.array(pc.replace_substring_regex(dated, _TWO_WAYS, swap).to_pylist(), object)
     for format_ in _FORMATS:
         if len(left := np.flatnonzero(shaped & np.isnan(days))):
             days[left] = _days(texts[left], format_)

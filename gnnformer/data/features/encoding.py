@@ -13,15 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gnnformer.data.assembly.arrays import SPARSE_BELOW
 from gnnformer.data.features.cells import matches, without_gaps
 from gnnformer.data.features.kinds import KINDS, Block, Fit, find_kind
-from gnnformer.data.features.screening import CONSTANT, IDENTIFIER, Console
+from gnnformer.data.features.screening import CONSTANT, IDENTIFIER, Screen
 from gnnformer.data.features.spellings import Dialect, choose_probes
 from gnnformer.data.table import Table, as_text, listed, mask, sample
 from gnnformer.data.threads import map_threads
 from gnnformer.errors import InputError
-from gnnformer.graph import Features, sampled_rows
+from gnnformer.graph import STORED_SPARSE_BELOW, Features, sampled_rows
 
 _SLAB = 8208  # nodes; at a power of two, the rows of a slab would all compete for a cache line
 
@@ -46,8 +45,7 @@ def fit_columns(
     ids: NDArray[Any],
     names: list[str],
     dialect: Dialect,
-    screen: Console,
-    *,
+    screen: Screen,
     keep: Collection[str],
     kinds: Mapping[str, str],
 ) -> tuple[list[Encoded], dict[str, str]]:
@@ -129,10 +127,17 @@ def rows_of_probes(entries: list[Fit], ids: NDArray[Any]) -> dict[str, int]:
     return {id_: row for row, id_ in enumerate(ids.tolist()) if id_ in wanted}
 
 
-def join_blocks(blocks: list[Block]) -> Features:
-    """Join blocks into a matrix with a row per node, emptying the list to save memory."""
-    nodes, width = blocks[0].shape[1], sum(block.shape[0] for block in blocks)
-    if sum(map(_count_filled, blocks)) < SPARSE_BELOW * nodes * width:
+def join_columns(columns: list[Encoded], nodes: int, notes: list[str]) -> Features:
+    """Join the columns into a matrix with a row per node, emptying the list to save memory."""
+    if strays := [column.stray for column in columns if column.stray]:
+        notes.append(
+            f"Unreadable cells in {len(strays)} column(s) count as gaps, as {strays[0]}. "
+            "--type COLUMN=category would keep them."
+        )
+    blocks = [columns.pop(0).block for _ in range(len(columns))]
+    if not (width := sum(block.shape[0] for block in blocks)):
+        return np.empty((nodes, 0), np.float32)
+    if sum(map(_count_filled, blocks)) < STORED_SPARSE_BELOW * nodes * width:
         rows = [sparse.csr_array(blocks.pop(0), dtype=np.float32) for _ in range(len(blocks))]
         stacked = sparse.vstack(rows, format="csr")
         return sparse.csr_array(stacked.T)
@@ -154,7 +159,11 @@ def _slim(block: Block) -> Block:
     """Hold a mostly zero block sparsely, so that a wide table never exists as a dense matrix."""
     if sparse.issparse(block) or block.dtype == bool or block.size < 10_000:
         return block
-    return sparse.csr_array(block) if _count_filled(block) < SPARSE_BELOW * block.size else block
+    return (
+        sparse.csr_array(block)
+        if _count_filled(block) < STORED_SPARSE_BELOW * block.size
+        else block
+    )
 
 
 def _count_filled(block: Block) -> int:

@@ -27,7 +27,7 @@ from gnnformer.data.features.cells import (
 from gnnformer.data.features.dates import are_dates, read_dates
 from gnnformer.data.features.scales import apply_scale, fit_scale
 from gnnformer.data.features.vectors import are_vectors, read_vectors
-from gnnformer.data.table import Column, Table, as_text, factorize, positions, sample, share, values
+from gnnformer.data.table import Column, Table, as_text, factorize, positions, sample, share
 
 Fit: TypeAlias = dict[str, Any]
 Block: TypeAlias = Any  # float32 or boolean features, dense or CSR, with a row per feature
@@ -136,7 +136,7 @@ def _fit_category(cells: Column) -> Fit:
     counts = np.bincount(codes[codes >= 0], minlength=len(names))
     # A value seen once teaches nothing, unless there are no others and the user insists.
     chosen = _commonest(names, counts, min(2, counts.max(initial=2)), MAX_CATEGORIES)
-    return {"values": values(names.take(np.array(chosen, int)))}
+    return {"values": names.take(np.array(chosen, int)).to_pylist()}
 
 
 def _indicators(rows: NDArray[Any], nodes: NDArray[Any], shape: tuple[int, int]) -> Block:
@@ -170,7 +170,7 @@ def _fit_text(cells: Column) -> Fit:
     telling = (counts < len(cells)) & (pc.binary_length(names).to_numpy() > 0)
     chosen = np.array(_commonest(names, counts * telling, 2, MAX_WORDS), int)
     weights = 1 + np.log(len(cells) / counts[chosen])
-    return {"words": values(names.take(chosen)), "weights": weights.round(4).tolist()}
+    return {"words": names.take(chosen).to_pylist(), "weights": weights.round(4).tolist()}
 
 
 def _encode_text(cells: Column, fit: Fit) -> Block:

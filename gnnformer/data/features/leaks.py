@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gnnformer.data.assembly.arrays import compact
 from gnnformer.data.features.kinds import Fit
 from gnnformer.data.features.repeats import hash_rows
 from gnnformer.data.features.screening import CONSTANT
 from gnnformer.data.features.structure import fit_structure, structural_features
 from gnnformer.data.table import listed, plain_name
-from gnnformer.graph import UNLABELLED, Graph, Split, spans
+from gnnformer.graph import UNLABELLED, Graph, Split, compact, spans
 
 COPY, IGNORED = "copy of the label", "ignored"
 

@@ -14,8 +14,6 @@ from scipy import sparse
 
 from gnnformer.graph import Features, spans
 
-Fit = dict[str, Any]
-
 _MAX_PARTS = 32  # of a row, which are compared one by one
 _FALSE_GROUPS = 0.05  # the share of groups that may be chance
 _BEYOND_DOUBT = 1e-9  # twins to be expected
@@ -24,7 +22,7 @@ _MIN_DISTINCT = 20  # fewer different rows are the values of a category
 _LARGEST, _LARGEST_SHARE = 50, 0.01  # a row that is commoner than both is a default, as all blank
 
 
-def find_groups(features: Features, entries: Sequence[Fit]) -> NDArray[np.int64] | None:
+def find_groups(features: Features, entries: Sequence[dict[str, Any]]) -> NDArray[np.int64] | None:
     """Give each node the first node of its group, or return None if there are no groups.
 
     Args:
@@ -43,7 +41,9 @@ def find_groups(features: Features, entries: Sequence[Fit]) -> NDArray[np.int64]
     return min((groups for groups in found if groups is not None), key=_count, default=None)
 
 
-def _own_features(features: Features, entries: Sequence[Fit]) -> Iterator[NDArray[np.bool_]]:
+def _own_features(
+    features: Features, entries: Sequence[dict[str, Any]]
+) -> Iterator[NDArray[np.bool_]]:
     """Features that the rows of one entity may differ in, since enough else would be the same.
 
     These are the dates, which may say when a row was written, or else the most varied number.

@@ -22,7 +22,7 @@ _STRAY_SHARE, _STRAY_NODES = 0.05, 20  # fewer usable values than both count as 
 _CROWD = 5  # times as many unlabelled nodes in one place as the labelled ones there explain
 
 
-class Console:
+class Screen:
     """Judges a column by comparing a sample of the labelled nodes with one of the unlabelled."""
 
     def __init__(self, labels: NDArray[np.int64]) -> None:

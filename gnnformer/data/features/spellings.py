@@ -18,13 +18,13 @@ from gnnformer.data.features.cells import (
     are_booleans,
     decimal_votes,
     filled_sample,
-    find_spelling,
     read_numbers,
     text_sample,
 )
 from gnnformer.data.features.dates import find_first_year, order_votes, read_dates
 from gnnformer.data.features.kinds import Fit
 from gnnformer.data.features.scales import Scale, is_boolean
+from gnnformer.data.source import GraphSource
 from gnnformer.data.table import Column, Table
 
 _PROBES, _PROBED_ROWS, _VOTERS = 16, 20_000, 2000
@@ -54,11 +54,15 @@ class Dialect:
         usual: For a column that does not settle the matter itself.
     """
 
-    def __init__(self, table: Table, chosen: Spelling, stored: Spelling | None = None) -> None:
-        self.table, self.chosen, self.stored = table, chosen, stored or Spelling()
-        order = order_votes(text_sample(table)).winner(chosen.date_order)
-        decimal = find_spelling(table, chosen, self.stored.decimal).decimal
-        self.usual = Spelling(decimal=decimal, date_order=order or self.stored.date_order)
+    def __init__(self, table: Table, source: GraphSource, stored: Spelling | None = None) -> None:
+        self.table, self.stored, some = table, stored or Spelling(), text_sample(table)
+        self.chosen = Spelling(decimal=source.decimal, date_order=source.date_order)
+        # Those who separate cells by semicolons often write a decimal comma.
+        decimal = self.stored.decimal or (None if table.separator == ";" else "point")
+        self.usual = Spelling(
+            decimal=decimal_votes(some).winner(source.decimal) or decimal,
+            date_order=order_votes(some).winner(source.date_order) or self.stored.date_order,
+        )
 
     def find(self, name: str, kind: str) -> Spelling:
         """Spell a column of `kind` as its own cells show, and else as the table does."""
@@ -91,31 +95,19 @@ class Dialect:
 
         votes = question.votes(some)
         probes = {rows[id_]: value for id_, value in entry["probes"].items() if id_ in rows}
-        hits = {
-            a: self._hits(name, _answered(stored, question, a), question, probes)
-            for a in votes.clear
-        }
-        if len(set(hits.values())) > 1:
-            return _answered(stored, question, max(hits, key=hits.__getitem__))
+        probed = self.table.only(name).take(np.array([*probes], np.int64))
+
+        def hits(answer: str) -> int:
+            read = question.read(probed, name, _answered(stored, question, answer))
+            return int(np.isclose(read, [*probes.values()], rtol=1e-6, atol=0).sum())
+
+        if len(set(map(hits, votes.clear))) > 1:
+            return _answered(stored, question, max(votes.clear, key=hits))
         chosen, before = (getattr(each, question.field) for each in (self.chosen, self.stored))
         own = getattr(stored, question.field)
         # An option that the run was made with already had its say in `own`.
         answer = votes.winner(chosen if chosen not in (None, before) else own or chosen)
         return _answered(stored, question, answer or getattr(self.usual, question.field))
-
-    def _hits(
-        self, name: str, spelling: Spelling, question: _Question, probes: Mapping[int, float]
-    ) -> int:
-        """How many of the probed rows have their stored value, if spelled this way."""
-        rows = np.array([*probes], np.int64)
-        probed = dataclasses.replace(
-            self.table,
-            columns={name: self.table.columns[name].take(rows)},
-            places=self.table.places[rows],
-            parts=tuple((part, own[rows]) for part, own in self.table.parts),
-        )
-        read = question.read(probed, name, spelling)
-        return int(np.isclose(read, [*probes.values()], rtol=1e-6, atol=0).sum())
 
 
 def choose_probes(

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gnnformer.data.features.cells import LARGEST, matches, to_floats
-from gnnformer.data.table import Column, Table, mask, share, values
+from gnnformer.data.table import Column, Table, mask, share
 from gnnformer.errors import InputError
 
 _NUMBER = r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)"
@@ -76,7 +76,9 @@ def _lists(cells: Column) -> Column:
         return pa.chunked_array([pa.nulls(len(cells), pa.list_(pa.string()))])
     text = pc.ascii_lower(cells.cast(pa.string()))
     if matches(text, _SPARSE).any():
-        text = pa.chunked_array([[cell and _densified(cell) for cell in values(text)]], pa.string())
+        text = pa.chunked_array(
+            [[cell and _densified(cell) for cell in text.to_pylist()]], pa.string()
+        )
     bare = pc.ascii_trim(pc.replace_substring_regex(text, _WRAPPING, ""), ", \t\r\n")
     listed = pc.if_else(pa.array(matches(bare, _LIST)), bare, None)
     return pc.split_pattern_regex(listed, r"[,;\s]+")

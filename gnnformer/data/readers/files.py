@@ -68,9 +68,11 @@ def open_unpacked(path: Path) -> Iterator[IO[bytes]]:
     except PermissionError:
         raise InputError(f"{path} cannot be read. Check its permissions.") from None
     except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"{path} is cut short or damaged ({error}). Copy or save it again."
-        ) from None
+        raise damaged(path, error) from None
+
+
+def damaged(path: Path, error: Exception) -> InputError:
+    return InputError(f"{path} is cut short or damaged ({error}). Copy or save it again.")
 
 
 def check_size(path: Path, max_bytes: int, max_lines: int | None = None) -> None:

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 from scipy import sparse
 
-from gnnformer.data.assembly.arrays import Arrays, compact
+from gnnformer.data.assembly.arrays import Arrays
 from gnnformer.data.limits import MAX_BYTES, check_limit
 from gnnformer.data.targets.given_splits import named_masks
 from gnnformer.errors import InputError
+from gnnformer.graph import compact
 
 _CSR = ("data", "indices", "indptr", "shape")
 

@@ -10,7 +10,8 @@ import pyarrow.dataset
 import pyarrow.parquet as pq
 
 from gnnformer.data.limits import MAX_BYTES, MAX_COLUMNS, check_limit
-from gnnformer.data.table import Column, Table, distinct_names, is_numeric, tidy, values
+from gnnformer.data.readers.files import damaged
+from gnnformer.data.table import Column, Table, distinct_names, is_numeric, tidy
 from gnnformer.errors import InputError
 
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
@@ -35,9 +36,7 @@ def read_parquet(path: Path, max_rows: int) -> Table:
                 f"{path} is a folder, but not of Parquet parts of one table ({error}). "
                 f"Name other files themselves, as in {path / '*.csv'}."
             ) from None
-        raise InputError(
-            f"{path} is cut short or damaged ({error}). Copy or save it again."
-        ) from None
+        raise damaged(path, error) from None
     return Table(where=str(path), columns=columns, places=np.arange(len(table)) + 1, unit="row")
 
 
@@ -74,11 +73,11 @@ def _plain(cells: Column) -> Column:
     if isinstance(cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
         return cells.cast(pa.list_(cells.type.value_type))
     if pa.types.is_struct(cells.type) and cells.type.names == _SPARK_VECTOR:
-        return pa.chunked_array([[*map(_dense, values(cells))]], pa.list_(pa.float64()))
+        return pa.chunked_array([[*map(_dense, cells.to_pylist())]], pa.list_(pa.float64()))
     try:
         return tidy(cells.cast(pa.string()))
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # structs, maps and raw bytes
-        texts = [None if v is None else json.dumps(v, default=repr) for v in values(cells)]
+        texts = [None if v is None else json.dumps(v, default=repr) for v in cells.to_pylist()]
         return pa.chunked_array([texts], pa.string())
 
 

@@ -1,7 +1,5 @@
 """PyG's `Data` objects, and its parsers of published files."""
 
-import contextlib
-import io
 import pickle
 import tempfile
 import warnings
@@ -71,17 +69,14 @@ def _array(value: Any) -> Any:
 def parse_with_pyg(benchmark: Benchmark, folder: Path) -> Arrays:
     """Run a PyG class on the raw files in `folder`. It neither writes there nor reads a `.pt`."""
     parsed: list[Any] = []
-    with (
-        warnings.catch_warnings(action="ignore"),
-        contextlib.redirect_stderr(io.StringIO()),
-        tempfile.TemporaryDirectory() as root,
-    ):
+    with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as root:
         for name in benchmark.pickles:
             _check_pickle(folder / name)
         from torch_geometric import datasets
 
         class Parser(getattr(datasets, benchmark.reader)):  # type: ignore[misc]
             raw_dir = str(folder)
+            log = property(lambda _: False, lambda *_: None)  # PyG would print "Processing..."
 
             def download(self) -> None:
                 raise FileNotFoundError(f"PyG expects the files {self.raw_file_names}")

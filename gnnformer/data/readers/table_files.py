@@ -93,16 +93,12 @@ def _with_headers(tables: list[Table], others: list[Table], source: GraphSource)
     labels = {*source.labelled, *source.unlabelled}
     result: list[Table] = []
     for table in tables:
+        header = result[-1].columns if result and result[-1].headed else {}
         if not table.headed and starts_with_header(table, others, labels):
             table = table.with_header()
-        elif not table.headed and result and _continues(table, result[-1]):
-            table = dataclasses.replace(table.renamed(result[-1].columns), headed=True)
+        elif not table.headed and len(table.columns) == len(header):
+            table = dataclasses.replace(table.renamed(header), headed=True)  # a file's next piece
         result.append(table)
     if not any(map(len, result)):
         raise InputError(f"{result[0].where} has a header but no rows. Is the file cut short?")
     return list(filter(len, result))
-
-
-def _continues(table: Table, before: Table) -> bool:
-    """Whether a table without a header can be the next piece of a file that was cut up."""
-    return before.headed and len(table.columns) == len(before.columns)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gnnformer.data.splits import carve_validation
 from gnnformer.errors import InputError
 from gnnformer.graph import UNLABELLED, Split
 
@@ -20,7 +21,6 @@ PART_NAMES = {
 }
 PART_PATTERN = "(?P<part>" + "|".join(name for name, part in PART_NAMES.items() if part) + ")"
 _ARRAY_NAME = re.compile(rf"(idx|mask|){PART_PATTERN}(masks?|idx|index|indices|ids?|nodes|)")
-_VALIDATION_SHARE = 0.25
 
 
 def splits_from_masks(
@@ -41,7 +41,7 @@ def splits_from_masks(
             )
         train, val, test = (np.flatnonzero(part & (labels != UNLABELLED)) for part in parts)
         if not len(val):
-            val, carved = _carve(train, labels), True
+            val, carved = carve_validation(train, labels), True
             train = np.setdiff1d(train, val)
         if not len(train) or not len(val):
             raise InputError(
@@ -65,14 +65,6 @@ def _rows(where: str, part: str, mask: NDArray[Any] | None, nodes: int) -> NDArr
             f"It needs a true or false for each of the {nodes:,} nodes."
         )
     return rows.astype(bool)
-
-
-def _carve(train: NDArray[np.int64], labels: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Take the same share of each class, leaving every class a training node."""
-    shuffled = np.random.default_rng(0).permutation(train)
-    by_class = [shuffled[labels[shuffled] == label] for label in np.unique(labels[train])]
-    taken = [nodes[: int(len(nodes) * _VALIDATION_SHARE + 0.5)] for nodes in by_class]
-    return np.sort(np.concatenate([train[:0], *taken]))
 
 
 def named_masks(

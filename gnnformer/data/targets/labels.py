@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from gnnformer.data.features.cells import BOOLEANS
 from gnnformer.data.limits import MAX_CLASSES
 from gnnformer.data.source import GraphSource
-from gnnformer.data.table import WHOLE_DECIMAL, Table, factorize, values
+from gnnformer.data.table import WHOLE_DECIMAL, Table, factorize, listed
 from gnnformer.data.targets.classes import as_number, to_classes
 from gnnformer.errors import InputError
 from gnnformer.graph import UNLABELLED
@@ -19,6 +20,25 @@ _NO_CLASS = {"unlabelled", "unlabeled", "nan", "null", "n/a", "<na>", "#n/a", "\
 _UNKNOWN = {"unknown", "unk", "missing", "tbd", "undefined", "unassigned", "unclassified"}
 _MAYBE_CLASS = {"na", "nat", "none", "nil", "-", "--", ".", "\u2013", "\u2014"}
 _PLACEHOLDER = re.compile(r"-1|-100|-9+|99+")
+
+
+def find_label(table: Table, source: GraphSource, encoding: dict[str, Any] | None) -> str | None:
+    """The column to predict. A table that is read with a run's `encoding` may have none."""
+    if encoding is None:
+        if source.label is None:
+            raise InputError(
+                f"{table.where}: name the column to predict with --label. "
+                f"The choices are: {listed(table.columns, 30) or 'none'}."
+            )
+        return table.find(source.label, "--label")
+    if not encoding:
+        raise InputError(
+            f"The run was trained on a feature matrix, and {table.where} has named columns. "
+            "Give the graph in the form that the run had."
+        )
+    label = table.lookup(source.label or encoding.get("label", ""))
+    # Without a header, a feature moves into the place of a label column that was removed.
+    return None if label in {entry["name"] for entry in encoding["columns"]} else label
 
 
 def read_labels(
@@ -31,7 +51,7 @@ def read_labels(
     if name is None:
         return np.full(len(table), UNLABELLED), ()
     codes, distinct = factorize(table.text(name))
-    spellings = values(distinct)
+    spellings = distinct.to_pylist()
     if len(spellings) > 10 * MAX_CLASSES:  # no classes, as `check_classes` will say: be quick
         return codes.astype(np.int64), tuple(spellings)
     counts = np.bincount(codes[codes >= 0], minlength=len(spellings))

@@ -11,22 +11,23 @@ from numpy.typing import NDArray
 
 from gnnformer.data.features.cells import BOOLEANS, without_gaps
 from gnnformer.data.source import GraphSource
-from gnnformer.data.table import Column, Table, factorize, plain_name, positions, sample, values
-from gnnformer.data.targets.given_splits import PART_NAMES, PART_PATTERN, PARTS
+from gnnformer.data.table import Column, Table, factorize, listed, plain_name, positions, sample
+from gnnformer.data.targets.given_splits import PART_NAMES, PART_PATTERN, PARTS, splits_from_masks
 from gnnformer.errors import InputError
+from gnnformer.graph import Split
 
 _FLAG_NAME = re.compile(
     rf"(?P<before>|is|in|mask|split){PART_PATTERN}(?P<after>(|masks?|set|split)\d*)"
 )
 
 
-def read_masks(
-    table: Table, names: list[str], source: GraphSource
-) -> tuple[list[str], dict[str, NDArray[Any]]]:
+def read_splits(
+    table: Table, names: list[str], labels: NDArray[np.int64], source: GraphSource, notes: list[str]
+) -> tuple[list[str], tuple[Split, ...]]:
     """Read columns that say train, val or test, or else a true-or-false column for each part.
 
     Returns:
-        The columns that hold a split, and each part's mask.
+        The columns that hold a split, and the splits.
     """
     kept = {table.lookup(column) for column in source.keep}
     names = [name for name in names if name not in kept]
@@ -42,7 +43,10 @@ def read_masks(
     elif flags:
         for part in PARTS:
             masks[part] = np.stack([_flags(table, split.get(part)) for split in flags])
-    return list(dict.fromkeys(taken)), masks
+    taken, splits = list(dict.fromkeys(taken)), splits_from_masks(table.where, masks, labels, notes)
+    if splits and not columns:
+        notes.append(f"Took the splits from {listed(taken)}.")
+    return taken, splits
 
 
 def _flag_columns(table: Table, names: list[str]) -> list[dict[str, str]]:
@@ -71,7 +75,7 @@ def _truths(table: Table, name: str) -> Column:
 
 
 def _is_boolean(table: Table, name: str) -> bool:
-    return set(values(_truths(table, name).drop_null().unique())) <= BOOLEANS.keys()
+    return set(_truths(table, name).drop_null().unique().to_pylist()) <= BOOLEANS.keys()
 
 
 def _flags(table: Table, name: str | None) -> NDArray[np.bool_]:
@@ -86,12 +90,10 @@ def _holds_parts(table: Table, name: str) -> bool:
     cells = table.columns[name]
     if not pa.types.is_string(cells.type):
         return False
-    tally = pc.value_counts(sample(cells))
+    tally = Counter(sample(cells).to_pylist())
     if len(tally) > 20:
         return False
-    parts = Counter[str | None]()
-    for entry in values(tally):
-        parts[PART_NAMES.get(plain_name(entry["values"]))] += entry["counts"]
+    parts = Counter(PART_NAMES.get(plain_name(text)) for text in tally.elements())
     return bool(parts["train"] and (parts["val"] or parts["test"])) and (
         parts[None] < 0.1 * parts.total()
     )
@@ -101,7 +103,7 @@ def _parts(table: Table, name: str) -> NDArray[np.int8]:
     """Each node's position in `PARTS`, or -1."""
     codes, distinct = factorize(table.text(name))
     lookup = np.full(len(distinct) + 1, -1, np.int8)
-    for code, text in enumerate(values(distinct)):
+    for code, text in enumerate(distinct.to_pylist()):
         part = PART_NAMES.get(plain_name(text))
         if part is None:
             raise InputError(
