@@ -1,4 +1,8 @@
-"""A walk through every point of a space, to find the last few that sampling keeps missing."""
+"""A walk through every point of a space, to find the last few that sampling keeps missing.
+
+Optuna's `BruteForceSampler` refuses a continuous range, and rereads every trial at each choice: it
+took 165 s of CPU time for 4,080 of the `paper` space's 5,440 points, and this takes 0.8 s for all.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

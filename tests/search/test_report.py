@@ -119,6 +119,17 @@ def test_importance_finds_a_planted_choice_and_no_other():
     assert table.loc["norm", "share"] > 0.5 and table.loc["lr", "share"] < 0.05
 
 
+def test_importance_finds_little_in_noise_and_names_switches():
+    random, results = np.random.default_rng(0), []
+    for _ in range(200):
+        choices = {"topology": bool(random.integers(2)), "lr": random.uniform(0.01, 0.1)}
+        candidate, score = Candidate.of(blocks="TP", **choices), random.random()
+        results.append(Result(candidate=candidate, key="", state="pruned", rung_scores=(score,)))
+    table = choice_importance(results).set_index("choice")
+    assert set(table.index) == {"topology", "lr"} and table["share"].max() < 0.05
+    assert table.loc["topology", "best"] in ("on", "off")
+
+
 def test_optuna_dashboard_serves_the_study(moved):
     app = optuna_dashboard.wsgi(JournalStorage(JournalFileBackend(str(moved / "study.log"))))
     request = {"REQUEST_METHOD": "GET", "PATH_INFO": "/api/studies/0", "wsgi.errors": None}
