@@ -12,7 +12,19 @@ SPACES = {"wide": wide, "paper": paper}
 
 
 def load_space(name: str) -> Space:
-    """Look a space up by name, or read a file whose keys replace those of its `base` space."""
+    """Look a search space up by name, or read it from a YAML file.
+
+    Args:
+        name: `wide`, `paper`, or a file's path. The file's keys are `Space`'s arguments. They
+            replace those of the space that its `base` names, which is `wide` by default.
+
+    Raises:
+        InputError: If there is no such space, or the file holds a wrong choice.
+
+    Example:
+        >>> load_space("paper").choices["lr"]
+        [0.005, 0.01, 0.05, 0.1]
+    """
     if name.lower() in SPACES:
         return SPACES[name.lower()]
     if not Path(name).suffix and not Path(name).exists():

@@ -11,7 +11,11 @@ from typing import Any
 
 
 def read_portfolio(without: str | None = None) -> list[dict[str, Any]]:
-    """The entries, but for those that the graph `without` helped to build."""
+    """The portfolio's entries, in the form that `Space(portfolio=...)` takes.
+
+    Args:
+        without: A graph's name. The entries that were tuned on it are left out.
+    """
     rows = csv.DictReader(files(__package__).joinpath("portfolio.csv").read_text().splitlines())
     return [
         row | {"homophily": float(row["homophily"]), "training_nodes": int(row["training_nodes"])}

@@ -20,7 +20,17 @@ _TENFOLD = 0.3  # ten times the training nodes count as this much of a differenc
 
 
 class Range(Record):
-    """Numbers from `low` to `high`, both included."""
+    """The numbers from `low` to `high`, both included, as one choice of a `Space`.
+
+    Attributes:
+        log: Draw evenly on a logarithmic scale, as suits a learning rate. It takes no `step`.
+        step: Allow only `low`, `low + step` and so on.
+
+    Example:
+        >>> dropout = Range(low=0, high=0.6, step=0.2)
+        >>> 0.4 in dropout, 0.5 in dropout
+        (True, False)
+    """
 
     low: float
     high: float
@@ -43,15 +53,26 @@ class Range(Record):
 
 
 class Space:
-    """Call it with a trial to get a candidate.
+    """A search space: the values that each of a candidate's choices may take.
 
-    Each keyword is a field of `Architecture` or `Training`, with one value, a list of values or a
-    `Range`. A field that is left out keeps the paper's value. The stack is `depth` blocks, each
-    one of `blocks`, unless `stacks` lists whole sequences such as "TP-PT".
+    Called with an Optuna trial, it draws a `gnnformer.Candidate`.
 
     Args:
         portfolio: Candidates to try first, each as its `blocks` and any other choices. It may also
             have the adjusted `homophily` and the `training_nodes` of the graphs that it suits.
+        **choices: Fields of `Architecture` and `Training`, each with one value, a list of values
+            or a `Range`. A field that is left out keeps the paper's value. The stack is `depth`
+            blocks, each one of `blocks`, unless `stacks` lists whole sequences such as "TP-PT".
+
+    Raises:
+        InputError: If a choice is unknown, or has a value that no candidate can take.
+
+    Example:
+        >>> from optuna.trial import FixedTrial
+        >>> space = Space(depth=2, blocks=["TP", "PT"], lr=Range(low=0.001, high=0.1, log=True))
+        >>> candidate = space(FixedTrial({"block0": "TP", "block1": "PT", "lr": 0.02}))
+        >>> candidate.architecture.name, candidate.training.lr
+        ('TP-PT', 0.02)
     """
 
     def __init__(
@@ -74,7 +95,13 @@ class Space:
         )
 
     def replace(self, **choices: Any) -> "Space":
-        """The same space with some choices narrowed, changed or added."""
+        """The same space with some choices narrowed, changed or added.
+
+        Example:
+            >>> from search_spaces import wide
+            >>> wide.replace(hidden=[16, 32]).choices["hidden"]
+            [16, 32]
+        """
         return Space(**self.to_data() | choices)
 
     def to_data(self) -> dict[str, Any]:
@@ -89,6 +116,10 @@ class Space:
 
         An entry whose stack is outside the space is left out. Its other choices, where they are
         outside, are left to the sampler.
+
+        Args:
+            homophily: The adjusted homophily of the graph to search, or None if it is undefined.
+            training_nodes: How many nodes a split of that graph trains on.
         """
 
         def distance(entry: Mapping[str, Any]) -> float:

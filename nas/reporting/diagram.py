@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 
 from gnnformer.config import Architecture
-from nas.reporting.style import BLUE, GREY, INK, ORANGE
+from nas.reporting.style import BLUE, GREY, INK, ORANGE, PALE_INK
 from nas.results.wording import block_runs
 
 _FILLS = {"P": (BLUE, "white"), "T": (ORANGE, INK)}
@@ -59,7 +59,7 @@ def draw_architecture(architecture: Architecture) -> Axes:
     facts += ["T transforms"] * ("T" in architecture.name)
     facts += [f"residuals ({architecture.residual}) in grey" if bypassed else "no residuals"]
     facts += [norm, f"width {architecture.hidden}"]
-    axes.text(total / 2, -0.7, "  ·  ".join(facts), ha="center", va="center", color="#555555")
+    axes.text(total / 2, -0.7, "  ·  ".join(facts), ha="center", va="center", color=PALE_INK)
     return axes
 
 

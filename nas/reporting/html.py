@@ -6,6 +6,7 @@ from typing import Any
 
 import jinja2
 
+from gnnformer.errors import printable
 from nas.glossary import TERMS
 from nas.results import wording
 
@@ -15,7 +16,7 @@ _FILTERS = (wording.choice, wording.counted, wording.duration, wording.percent, 
 def _as_text(value: object) -> object:
     """Escaping HTML leaves control and direction characters. A macro's output is already safe."""
     is_text = isinstance(value, str) and not hasattr(value, "__html__")
-    return wording.printable(value) if is_text else value
+    return printable(value) if is_text else value
 
 
 def page_files(name: str, /, pictures: Mapping[str, str], **values: Any) -> dict[str, str]:

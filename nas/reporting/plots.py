@@ -5,7 +5,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
-from nas.reporting.style import BLUE, GREY, INK, ORANGE, RED, legend_above, new_axes
+from nas.reporting import style
+from nas.reporting.style import BLUE, GREY, GRID, INK, ORANGE, PALE_INK, RED, new_axes
 from nas.results.wording import stack
 from nas.storage.store import Store, is_search
 
@@ -44,7 +45,7 @@ def plot_progress(store: Store) -> Axes:
         label="best so far",
     )
     axes.set(xlabel="seconds since the start", ylabel=f"validation {store.manifest.metric}, %")
-    legend_above(axes)
+    style.legend_above(axes)
     return axes
 
 
@@ -67,7 +68,7 @@ def plot_cost(board: pd.DataFrame, metric: str) -> Axes:
     axes.xaxis.set_major_formatter(EngFormatter())
     axes.xaxis.set_major_locator(MaxNLocator(6))
     axes.set(xlabel="multiply-adds to predict every node", ylabel=f"validation {metric}, %")
-    legend_above(axes)
+    style.legend_above(axes)
     return axes
 
 
@@ -75,7 +76,7 @@ def plot_importance(importance: pd.DataFrame) -> Axes:
     shown = importance.head(10)
     axes = new_axes(left=1.3)
     bars = axes.barh(shown["choice"], shown["share"], color=BLUE)
-    axes.bar_label(bars, [f"best: {value}" for value in shown["best"]], padding=4, color="#555555")
+    axes.bar_label(bars, [f"best: {value}" for value in shown["best"]], padding=4, color=PALE_INK)
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.set(xlabel="variance in rank explained", xlim=(0, 1.6 * max(shown["share"].max(), 0.05)))
     axes.invert_yaxis()
@@ -85,16 +86,12 @@ def plot_importance(importance: pd.DataFrame) -> Axes:
 def plot_stacks(stacks: pd.DataFrame, metric: str) -> Axes:
     axes = new_axes(left=1.3)
     rows = range(len(stacks))
-    axes.plot(100 * stacks["shared_val"], rows, "s", ms=7, color=ORANGE, label="shared recipe")
-    names = [
-        stack(name) if len(stack(name)) <= 14 else f"{name[:8]}… ({name.count('-') + 1})"
-        for name in stacks["blocks"]
-    ]
-    axes.set_yticks(rows, names)
+    axes.plot(100 * stacks["shared_val"], rows, "s", ms=7, color=ORANGE)
+    axes.set_yticks(rows, [style.shortened(stack(name), 14) for name in stacks["blocks"]])
     axes.set(
         xlabel=f"validation {metric} with the winner's recipe, %", ylim=(len(stacks) - 0.5, -0.5)
     )
-    axes.grid(axis="y", color="#e5e5e5")
+    axes.grid(axis="y", color=GRID)
     return axes
 
 
@@ -102,7 +99,7 @@ def plot_homophily(adjusted: float) -> Axes:
     axes = new_axes(height=1.7, left=0.15, width=9.6)
     axes.plot(list(_LANDMARKS.values()), [0] * len(_LANDMARKS), "o", color=GREY)
     for name, value in _LANDMARKS.items():
-        axes.text(value, -0.4, name, ha="center", va="top", color="#555555")
+        axes.text(value, -0.4, name, ha="center", va="top", color=PALE_INK)
     axes.plot([adjusted], [0.45], "v", ms=10, color=RED)
     axes.text(adjusted, 0.9, f"this graph, {adjusted:.2f}", ha="center", color=INK)
     axes.set(xlim=(min(-0.45, adjusted - 0.15), 1.1), ylim=(-1.1, 1.1), yticks=[])

@@ -8,16 +8,10 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nas.results.wording import printable
+from gnnformer.errors import printable
 
-BLUE, ORANGE, GREEN, RED, GREY, INK = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#999999",
-    "#222222",
-)
+BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
+INK, PALE_INK, GREY, GRID = "#222222", "#555555", "#999999", "#e5e5e5"
 
 STYLE = {
     "font.size": 9.5,

@@ -41,9 +41,11 @@ def class_rates(labels: np.ndarray, classes: int) -> np.ndarray:
 
 
 class HeldOut:
-    """A model's outputs on labelled nodes that it did not train on.
+    """A model's outputs on labelled nodes that it did not train on, to fit a calibration to.
 
     Args:
+        outputs: The model's log-probabilities, a row per node.
+        labels: Those nodes' classes.
         rates: Each class's share of the labels, which is what guessing would predict.
         entities: How many of the nodes are independent, and not repeated rows.
     """
@@ -58,9 +60,8 @@ class HeldOut:
         # An outlying node is drawn in, or it alone would set the slope.
         spans = (outputs[kept].amax(1) - outputs[kept].amin(1))[:, None].clamp(min=1e-6)
         self._span = float(spans.quantile(0.9))
-        self._outputs = (outputs[kept] * (_OUTLYING * self._span / spans).clamp(max=1)).log_softmax(
-            1
-        )
+        shrink = (_OUTLYING * self._span / spans).clamp(max=1)
+        self._outputs = (outputs[kept] * shrink).log_softmax(1)
         self._labels = labels[kept]
         self._weights = entities / len(labels) / chance[kept]
         self._rates, self._entities = rates, entities

@@ -16,7 +16,16 @@ _POWERS = (0, 0.25, 0.5, 0.75, 1)
 
 
 def best_threshold(outputs: Outputs, labels: Tensor, metric: str, positive: int) -> float:
-    """The whole percent that scores best, and of equal ones the nearest to a half."""
+    """With two classes, the probability above which to predict `positive`.
+
+    It is the whole percent that scores best, and of equal ones the nearest to a half.
+
+    Args:
+        outputs: Log-probabilities of validation nodes.
+        labels: Those nodes' classes.
+        metric: The run's metric.
+        positive: The class that the threshold applies to.
+    """
     # Accuracy would let a rare class vanish, so it is used only where the user asked for it.
     score = METRICS["accuracy" if metric == "accuracy" else "macro-f1"]
     # Nodes of one class within one percent fare alike, so they are scored as one weighted row.
@@ -36,7 +45,13 @@ def threshold_shift(threshold: float, positive: int) -> Tensor:
 
 
 def macro_f1_shift(outputs: Outputs, labels: Tensor, rates: np.ndarray) -> Tensor:
-    """Divide the probabilities by the power of the class rates that gives the best macro-F1."""
+    """Divide the probabilities by the power of the class rates that gives the best macro-F1.
+
+    Args:
+        outputs: Log-probabilities of validation nodes.
+        labels: Those nodes' classes.
+        rates: Each class's share of the training labels.
+    """
     shifts = [-power * torch.from_numpy(np.log(rates)).float() for power in _POWERS]
     ones = torch.ones(len(labels))
     return max(shifts, key=lambda shift: float(macro_f1(outputs + shift, labels, ones, 1)))

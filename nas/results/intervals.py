@@ -45,7 +45,13 @@ class Draws:
 
 
 class Scorer:
-    """Scores a model's outputs, a tensor for each split, on the nodes of one role."""
+    """Scores a model's outputs, a tensor for each split, on the nodes of one role.
+
+    Args:
+        nodes: The run's labels, and each node's role in each split: training, validation or test.
+        metric: The metric's name, such as `accuracy`.
+        positive: The class that ROC AUC and average precision look for.
+    """
 
     def __init__(self, nodes: Nodes, metric: str, positive: int) -> None:
         self._nodes, self._metric, self._positive = nodes, metric, positive
@@ -117,11 +123,7 @@ class Scorer:
         return [(output, np.flatnonzero(roles == role)) for output, roles in splits]
 
     def _apply(
-        self,
-        metric: Metric,
-        outputs: Tensor,
-        labels: np.ndarray,
-        weights: np.ndarray,
+        self, metric: Metric, outputs: Tensor, labels: np.ndarray, weights: np.ndarray
     ) -> Tensor:
         return metric(outputs, torch.from_numpy(labels), torch.from_numpy(weights), self._positive)
 

@@ -10,7 +10,13 @@ _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 
 
 def to_csv(table: pd.DataFrame, text: Iterable[str], float_format: str | None = None) -> str:
-    """In the columns of users' `text`, a cell that would run as a formula gets a leading quote."""
+    """A table as CSV text, in which a cell that would run as a formula has a leading quote.
+
+    Args:
+        table: What to write.
+        text: The columns that hold users' text. Only these are guarded.
+        float_format: As in `pandas.DataFrame.to_csv`.
+    """
     table, has_return = table.copy(), any("\r" in str(name) for name in table.columns)
     for column in text:
         cells = table[column].astype(str)

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from nas.results.wording import METRIC_NAMES, counted, percent, printable
+from gnnformer.errors import printable
+from nas.results.wording import METRIC_NAMES, counted, percent
 
 Summary = Mapping[str, Any]
 
@@ -15,7 +16,9 @@ def verdict(summary: Summary, label: str | None, refitted: bool) -> str:
     """What was predicted, how well, whether that beats guessing, and whether the graph helped.
 
     Args:
+        summary: The contents of `summary.json`.
         label: The name of the column that was predicted, if it has one.
+        refitted: Whether the model was trained on every label, which leaves none to test on.
     """
     sentences = [_target(summary, label)]
     if summary["ensemble"]["test"] is not None:

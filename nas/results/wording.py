@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Any
 
+from gnnformer.errors import printable as printable
 from nas.glossary import TERMS
 
 # Each scored model of `summary.json`: its name, and what that means.
@@ -21,13 +22,6 @@ METRIC_NAMES = {
     "macro-f1": "macro-F1",
     "average-precision": "average precision",
 }
-
-
-def printable(text: object) -> str:
-    """Spell out control and direction characters, which would act on a terminal, page or plot."""
-    if (text := str(text)).isprintable():
-        return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def choice(value: object) -> str:

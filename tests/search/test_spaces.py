@@ -1,14 +1,17 @@
+import doctest
+
 import optuna
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import search_spaces
 from gnnformer import Candidate, InputError
 from nas.storage.records import Result
 from nas.tuning.enumeration import every_trial
 from nas.tuning.history import as_trial
 from nas.tuning.proposals import propose
-from search_spaces import Space, load_space, paper, wide
+from search_spaces import Range, Space, load_space, paper, wide
 from search_spaces.portfolio import read_portfolio
 
 
@@ -84,6 +87,19 @@ def test_a_point_that_sampling_misses_is_still_found():
         return Candidate.of(blocks="PP" if rare else "TT")
 
     assert len(draw(space, 5)) == 2
+
+
+def test_the_walk_takes_a_continuous_range_as_its_two_ends():
+    space = Space(stacks=["TP", "TT"], lr=Range(low=0.01, high=0.1, log=True))
+    found = [space(trial) for trial in every_trial()]
+    walked = [(each.architecture.name, each.training.lr) for each in found]
+    assert walked == [("TP", 0.01), ("TP", 0.1), ("TT", 0.01), ("TT", 0.1)]
+
+
+@pytest.mark.parametrize("module", [search_spaces.space, search_spaces.files])
+def test_the_docstrings_examples_hold(module):
+    failed, tried = doctest.testmod(module)
+    assert tried and not failed
 
 
 def test_a_file_narrows_changes_and_adds_choices(tmp_path):

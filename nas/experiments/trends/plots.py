@@ -77,6 +77,7 @@ def _draw_searched(axes: Axes, winners: pd.DataFrame, axis: str, y: pd.Series) -
 
 
 def plot_winners(swept: pd.DataFrame, searched: pd.DataFrame, axis: str) -> Figure:
+    """The first block, the share of P and the depth of each graph's best stack."""
     figure, (first, share, depth) = new_panels(3, 3.1, share_y=False)
     for axes, measure in (
         (first, lambda blocks: BLOCKS.index(blocks[:2])),
@@ -102,17 +103,18 @@ def plot_winners(swept: pd.DataFrame, searched: pd.DataFrame, axis: str) -> Figu
 
 
 def plot_block_map(gains: pd.DataFrame, places: pd.Series) -> Figure:
-    """`places` holds each row's label, by place and in order."""
+    """Each first block's gain on each graph. `places` holds each row's label, in order."""
     first = gains[gains["factor"] == "first"]
     maps = {
         str(term): own.pivot_table("gain", "place", "level").reindex(places.index, columns=BLOCKS)
         for term, own in first.groupby("term")
     }
     reach = max(float(np.nanmax(each.abs())) for each in maps.values()) or 1
-    return _heat_maps(maps, places, BLOCKS, reach, "points over the average stack", "first block")
+    return _heat_maps(maps, places, BLOCKS, reach, _GAINS["first"], "first block")
 
 
 def plot_transfer(transfers: pd.DataFrame, places: pd.Series) -> Figure:
+    """How alike each pair of graphs ranks the stacks."""
     swapped = transfers.rename(columns={"place": "place_other", "place_other": "place"})
     maps = {
         str(term): own.pivot_table("correlation", "place", "place_other").reindex(
