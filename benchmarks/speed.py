@@ -17,7 +17,8 @@ from typing import Any
 
 from harness import Measured, python, run_name
 
-from nas.execution.ray.connection import KEEP_FREED, environment
+from nas.execution.ray.connection import environment
+from nas.execution.ray.local import KEEP_FREED
 
 Rows = Iterator[tuple[str, str, str]]
 

@@ -100,6 +100,10 @@ class Candidate(Record):
         return cls.parse({key: part for key, part in data.items() if part is not None}, str(path))
 
     @property
+    def name(self) -> str:
+        return self.architecture.name
+
+    @property
     def choices(self) -> dict[str, Any]:
         """The fields of both parts in one flat mapping, as `of` takes them."""
         return self.architecture.model_dump() | self.training.model_dump()
@@ -129,6 +133,14 @@ class Baseline(Record):
     hidden: int = Field(default=64, ge=4, multiple_of=4)
     feed_forward: bool = True
     training: Training = Training()
+
+    @property
+    def name(self) -> str:
+        return self.model
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"training"}) | self.training.model_dump()
 
     @property
     def key(self) -> str:

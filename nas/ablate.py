@@ -19,17 +19,17 @@ def ablate(
     resume: Annotated[Path | None, Option(metavar="DIR", help="Go on with an ablation.")] = None,
 ) -> None:
     """Compare GNNFormer with its variants, graph transformers and classic GNNs on one graph."""
+    from nas.cli.console import Console
     from nas.experiments.ablation.ablation import Ablation
     from nas.experiments.ablation.export import export
-    from nas.experiments.ledger import read_charter
 
     if resume is None:
         require_graph(source)
     else:
-        stored = AblationSettings.parse(read_charter(resume, Ablation.command).settings).source
+        stored = AblationSettings.parse(Ablation.read_manifest(resume).settings).source
         source = amend_source(stored, source) or stored
     settings = settings.model_copy(update={"source": source.resolved()})
-    Ablation.conduct(settings, resources, out, resume, export)
+    Ablation.conduct(settings, resources, out, resume, Console(), export)
 
 
 if __name__ == "__main__":

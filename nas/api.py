@@ -1,6 +1,5 @@
 """The commands, as Python functions. Their options are the commands', with `_` for `-`."""
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,9 +8,10 @@ from gnnformer.config import Candidate
 from gnnformer.errors import InputError
 from nas.cli.console import Console
 from nas.execution.ray.connection import ray_is_running
+from nas.execution.session import Session
 from nas.retraining import train_candidate
 from nas.run import Run
-from nas.searching import Sitting
+from nas.searching import continue_search, start_search
 from nas.storage.settings import Evaluation, Resources, Settings
 from search_spaces import SpaceFunction
 
@@ -50,8 +50,8 @@ def run_search(
     """
     name, function = ("function", space) if callable(space) else (str(space), None)
     parsed = Settings.parse(settings | {"budget": budget, "space": name})
-    sitting = _sitting(progress, device, workers, no_ray, callbacks)
-    return sitting.search(graph, parsed, Path(out) if out else None, function, label)
+    session = _session(progress, device, workers, no_ray, callbacks)
+    return start_search(session, graph, parsed, Path(out) if out else None, function, label)
 
 
 def resume_search(
@@ -70,8 +70,8 @@ def resume_search(
 
     Pass `graph` and `space` again if they were objects, since the run could not store those.
     """
-    sitting = _sitting(progress, device, workers, no_ray, callbacks)
-    return sitting.resume(Path(path), Settings.parse(settings), graph, space)
+    session = _session(progress, device, workers, no_ray, callbacks)
+    return continue_search(session, Path(path), Settings.parse(settings), graph, space)
 
 
 def run_training(
@@ -98,24 +98,23 @@ def run_training(
         device=device,
         refit=refit,
         out=Path(out) if out else None,
-        console=Console(quiet=not progress),
+        display=Console(quiet=not progress),
         label=label,
     )
 
 
-def _sitting(
+def _session(
     progress: bool, device: str, workers: int | None, no_ray: bool, callbacks: Sequence[Any]
-) -> Sitting:
+) -> Session:
     on_ray = ray_is_running() and not no_ray
     if callbacks and not on_ray:
         raise InputError(
             "callbacks are Ray Tune's, and this search would train without Ray. "
             "Call ray.init() first, and leave out no_ray."
         )
-    return Sitting(
+    return Session(
         place="running ray" if on_ray else "threads",
         resources=Resources.parse({"device": device, "workers": workers, "no_ray": no_ray}),
-        console=Console(quiet=not progress),
-        started=time.time(),
+        display=Console(quiet=not progress),
         callbacks=tuple(callbacks),
     )

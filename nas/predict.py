@@ -26,9 +26,9 @@ def predict(
     ] = False,
 ) -> None:
     """Predict every node from a run. Name a graph only if it has changed since."""
-    from nas.storage.store import read_manifest
+    from nas.storage.run_store import RunStore
 
-    graph = amend_source(read_manifest(run).source, source)
+    graph = amend_source(RunStore.read_manifest(run).source, source)
     from nas.results.prediction import require_replaceable, write_predictions
     from nas.run import Run
 

@@ -10,24 +10,27 @@ from gnnformer.config import Candidate
 from gnnformer.data.features.changes import require_same_columns
 from gnnformer.data.load import load_graph
 from gnnformer.nn.module import GNNFormer
-from nas.reporting.export import Findings, export, gather_findings, require_finalist
+from nas.cli.results import show_results
+from nas.execution.schedule import Display
+from nas.reporting.export import export
+from nas.results.findings import Findings, gather_findings, require_finalist
 from nas.results.prediction import predict
 from nas.storage.models import read_weights
 from nas.storage.nodes import read_encoding, read_nodes
-from nas.storage.store import Store
+from nas.storage.run_store import RunStore
 
 
 class Run:
     """The results in a run folder. Get one from `run_search`, `run_training` or `Run.open`."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: RunStore) -> None:
         require_finalist(store)
         self._store = store
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
         """Open a run folder, wherever it has been moved. The graph's files are not needed."""
-        return cls(Store.open(Path(path)))
+        return cls(RunStore.open(Path(path)))
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}, best={self.best.architecture.name})"
@@ -92,3 +95,11 @@ class Run:
     @cached_property
     def _findings(self) -> Findings:
         return gather_findings(self._store)
+
+
+def conclude_run(store: RunStore, display: Display) -> Run:
+    """Write and show the results of a run that has just trained."""
+    run = Run(store)
+    run.export()
+    show_results(display, run.path, run.summary, run.leaderboard)
+    return run

@@ -23,19 +23,21 @@ def search(
     """Search for the stack of P and T blocks that classifies a graph's nodes best."""
     started = time.time()
     from nas.cli.console import Console
-    from nas.execution.pool import command_place
-    from nas.searching import Sitting
-    from nas.storage.store import read_manifest
+    from nas.execution.session import Session
+    from nas.searching import continue_search, start_search
+    from nas.storage.run_store import RunStore
 
+    require_one_folder(out, resume)
     if resume is None:
         require_graph(source)
-    require_one_folder(out, resume)
-    place, resources = command_place(resources, read_manifest(resume).resources if resume else None)
-    sitting = Sitting(place=place, resources=resources, console=Console(), started=started)
-    if resume is None:
-        sitting.search(source, settings, out)
+        session = Session.of_command(resources, None, display=Console(), started=started)
+        start_search(session, source, settings, out)
     else:
-        sitting.resume(resume, settings, amend_source(read_manifest(resume).source, source))
+        stored = RunStore.read_manifest(resume)
+        session = Session.of_command(
+            resources, stored.resources, display=Console(), started=started
+        )
+        continue_search(session, resume, settings, amend_source(stored.source, source))
 
 
 if __name__ == "__main__":

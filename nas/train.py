@@ -28,7 +28,7 @@ def train(
     from nas.retraining import train_candidate
 
     train_candidate(
-        candidate, source, evaluation, device=device, refit=refit, out=out, console=Console()
+        candidate, source, evaluation, device=device, refit=refit, out=out, display=Console()
     )
 
 

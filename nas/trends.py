@@ -29,12 +29,15 @@ def trends(
     if not settings.synthetic and not resume:
         for name in sorted(settings.model_fields_set & Generation.model_fields.keys()):
             raise InputError(f"--{name.replace('_', '-')} applies to --synthetic only.")
+    from nas.cli.console import Console
     from nas.experiments.trends.export import export
     from nas.experiments.trends.sweep import Trends
     from nas.experiments.trends.winners import searched_winners
 
     winners = searched_winners(runs or [])
-    Trends.conduct(settings.resolved(), resources, out, resume, lambda done: export(done, winners))
+    Trends.conduct(
+        settings.resolved(), resources, out, resume, Console(), lambda done: export(done, winners)
+    )
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from support import command, needs_gpu, pretending, small_graph
 import nas
 from gnnformer.training import devices
 from gnnformer.training.trainer import Trainer
-from nas.storage.store import Store
+from nas.storage.run_store import RunStore
 from search_spaces import wide
 
 SHORT = ["--num-nodes", 60, "--max-epochs", 4, "--num-splits", 2]
@@ -61,7 +61,7 @@ def test_tune_gives_a_worker_the_gpu_and_the_run_resumes_on_a_cpu(tmp_path):
     )
     (config,) = tmp_path.glob("run/tune/search-*/params.json")
     assert json.loads(config.read_text())["resources"] == {"GPU": 1}
-    assert len(Store.open(tmp_path / "run").results) == 5
+    assert len(RunStore.open(tmp_path / "run").results) == 5
     assert len(nas.resume_search(tmp_path / "run", budget=7, device="cpu").leaderboard) == 7
 
 

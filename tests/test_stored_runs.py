@@ -10,7 +10,7 @@ import nas
 from gnnformer import Candidate, InputError
 from nas.storage.graphs import read_graph_again
 from nas.storage.nodes import ENCODING, NODES, read_encoding, read_nodes, write_nodes
-from nas.storage.store import Store, read_manifest
+from nas.storage.run_store import RunStore
 
 STORED = sorted((Path(__file__).parent / "stored").iterdir())
 
@@ -18,7 +18,7 @@ STORED = sorted((Path(__file__).parent / "stored").iterdir())
 @pytest.fixture(params=STORED, ids=lambda folder: folder.name)
 def stored(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
-    return read_manifest(Path("run")).source
+    return RunStore.read_manifest(Path("run")).source
 
 
 def test_it_opens_and_predicts_as_it_did(stored):
@@ -50,7 +50,7 @@ def test_a_search_gets_its_lost_files_back(stored):
     roles, columns = read_nodes(folder).roles, read_encoding(folder)["columns"]
     (folder / NODES).unlink()
     (folder / ENCODING).unlink()
-    write_nodes(folder, *read_graph_again(Store.open(folder), stored))
+    write_nodes(folder, *read_graph_again(RunStore.open(folder), stored))
     assert (read_nodes(folder).roles == roles).all()
     for then, now in zip(columns, read_encoding(folder)["columns"], strict=True):
         assert all(then.get(key) == now.get(key) for key in ("scales", "values", "words"))

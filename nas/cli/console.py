@@ -3,18 +3,16 @@
 import math
 import sys
 import time
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Mapping
+from typing import Any
 
 import rich.console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from nas.results.wording import duration, graph_line, printable
-
-if TYPE_CHECKING:
-    from gnnformer.graph import Graph
-    from nas.execution.pool import Pool
-    from nas.storage.records import Manifest
+from gnnformer.graph import Graph
+from nas.results.wording import duration, graph_line, percent, printable, stack
+from nas.storage.records import Result
 
 _SECONDS_BETWEEN_LINES = 5
 
@@ -32,12 +30,6 @@ class Console:
         self._first: tuple[float, float] | None = None
         self._last_line = 0.0
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def close(self) -> None:
         """Take the live bar off the terminal."""
         if self._bar:
@@ -51,27 +43,28 @@ class Console:
         """Break lines between words on a terminal, and nowhere in a file or a pipe."""
         self._rich.print(printable(text), soft_wrap=not self._rich.is_terminal)
 
-    def graph(self, graph: "Graph", manifest: "Manifest") -> None:
-        self.say(graph_line(manifest.name, manifest.facts))
+    def introduce(self, graph: Graph, facts: Mapping[str, Any]) -> None:
+        self.say(graph_line(graph.name, facts))
         for note in graph.notes:
             self.say(f"  {note}")
-
-    def workers(self, pool: "Pool") -> None:
-        self.say(f"Training {'on Ray' if pool.on_ray else 'in this process'}: {pool.allocation}")
-
-    def retrying(self, name: str) -> None:
-        self.say(f"A worker failed or was lost, so {name} runs again.")
 
     def progress(
         self,
         done: int,
         total: int,
         unit: str,
-        status: str,
+        status: str | Result,
         deadline: float = math.inf,
         share: float | None = None,
     ) -> None:
-        """`share` is how much of the work is done, where the things counted differ in cost."""
+        """Show how far the work is.
+
+        Args:
+            status: What is going on, or the best result so far.
+            share: How much of the work is done, where the things counted differ in cost.
+        """
+        if isinstance(status, Result):
+            status = f"best {percent(status.val)} {stack(status.candidate.name)}"
         now, share = time.time(), done / total if share is None else share
         self._first = began, share_before = self._first or (now, share)
         if share > share_before:

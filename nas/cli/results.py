@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gnnformer.config import Architecture, Training
-from nas.cli.console import Console
+from nas.execution.schedule import Display
 from nas.glossary import TERMS, definition_lines
 from nas.results import wording
 from nas.results.wording import choice, percent, stack
@@ -16,7 +16,7 @@ _TABLE_ROWS, _DIFFERENCES = 10, 2
 
 
 def show_results(
-    console: Console, path: Path, summary: dict[str, Any], leaderboard: "pd.DataFrame"
+    console: Display, path: Path, summary: dict[str, Any], leaderboard: "pd.DataFrame"
 ) -> None:
     """Print the best candidates, the test scores and the verdict, and define their terms."""
     if len(leaderboard) > 1:
@@ -34,7 +34,7 @@ def show_results(
     console.say(f"Results are in {path}: best.yaml, leaderboard.csv, summary.json, report.html")
 
 
-def _show_leaders(console: Console, rows: list[Any]) -> None:
+def _show_leaders(console: Display, rows: list[Any]) -> None:
     """The best candidates, with every way in which they use the graph."""
     shown = {
         "blocks": [stack(row["blocks"]) for row in rows],
@@ -61,7 +61,7 @@ def _show_leaders(console: Console, rows: list[Any]) -> None:
     _define(console, caption, "blocks", "P", "T", "topology term", "degree", "validation", *states)
 
 
-def _define(console: Console, caption: str, *terms: str) -> None:
+def _define(console: Display, caption: str, *terms: str) -> None:
     for line in ["", caption, *definition_lines(*terms)]:
         console.say(line)
 

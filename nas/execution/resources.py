@@ -12,7 +12,7 @@ import psutil
 from gnnformer.config import Architecture
 from gnnformer.errors import InputError
 from gnnformer.nn.layout import TYPICAL, Sizes, count_parameters, is_small, training_bytes
-from nas.storage.records import Plan
+from nas.storage.manifest import Plan
 from nas.storage.settings import Resources
 
 _CPU_BATCH, _GPU_BATCH, _SMALL_GRAPH_GPU_BATCH = 9, 45, 100

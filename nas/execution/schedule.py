@@ -3,44 +3,93 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Generic, Protocol, TypeVar
 
-from nas.execution.job import Job, Outcome, Together, Work
-from nas.storage.records import Batch
+from gnnformer.graph import Graph
+from gnnformer.training.task import Task
+from nas.execution.job import Job, Outcome
+from nas.execution.resources import Allocation
+from nas.storage.records import Result
 from nas.storage.store import Store
 
+S = TypeVar("S", bound=Store[Any, Any])
 
-class Schedule(ABC):
-    """Workers `take` a job whenever one is `ready`, and `record` its outcome, until `finished`.
+
+class Display(Protocol):
+    """Where a run says how it goes. `nas.cli.console.Console` is the one that commands use."""
+
+    def say(self, text: str = "") -> None: ...
+
+    def introduce(self, graph: Graph, facts: Mapping[str, Any]) -> None: ...
+
+    def paragraph(self, text: str) -> None: ...
+
+    def table(self, headings: tuple[str, ...], rows: list[Any]) -> None: ...
+
+    def progress(
+        self,
+        done: int,
+        total: int,
+        unit: str,
+        status: str | Result,
+        deadline: float = math.inf,
+        share: float | None = None,
+    ) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Schedule(ABC, Generic[S]):
+    """Decides which jobs a store still lacks. A search, a sweep and `nas.train` are each one.
+
+    Workers `take` a job whenever one is `ready`, and `record` its outcomes, until it is `finished`.
 
     Attributes:
-        on_gpu: Whether the workers have GPUs, where jobs gain from sharing packs.
-        deadline: When, as `time.time()`, waiting for a worker must end.
+        unit: What `progress` counts.
+        allocation: The workers, once `begin` has been told of them.
+        deadline: When, as `time.time()`, training must end.
+        folder: Where Tune's results and a worker's traceback go.
     """
 
-    on_gpu = False
+    unit = "models"
+    allocation: Allocation
     deadline = math.inf
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.finished = folder, False
+    def __init__(self, store: S, display: Display, started: float | None = None) -> None:
+        self.store, self.display, self.folder = store, display, store.path
+        self.finished = False
+        self._born = (started or time.time()) - store.seconds
         self._jobs = self.jobs()
-        self._next: Work | None = None
+        self._next: Job | None = None
+
+    @property
+    @abstractmethod
+    def tasks(self) -> Sequence[Task]:
+        """What the workers are given to train on."""
 
     @abstractmethod
-    def jobs(self) -> Iterator[Work | None]:
+    def jobs(self) -> Iterator[Job | None]:
         """Yield each job, and None while waiting. End when all are recorded."""
 
     @abstractmethod
-    def record(self, outcome: Any) -> None:
-        """Store an outcome. One can come twice, if its worker was taken for lost."""
+    def record(self, outcome: Outcome) -> None:
+        """Store an outcome."""
 
-    def widen(self, window: int) -> None:  # noqa: B027
+    @abstractmethod
+    def progress(self) -> tuple[int, int]:
+        """How many are done, and of how many."""
+
+    def begin(self, allocation: Allocation) -> None:
+        self.allocation = allocation
+
+    def widen(self, window: int) -> None:
         """Hear that there are now workers enough for `window` jobs at once."""
 
-    def retrying(self, job: Work) -> None:  # noqa: B027
-        """Hear that a job lost its worker, and will run again."""
+    @property
+    def age(self) -> float:
+        """The seconds spent on the run, over all its resumptions."""
+        return time.time() - self._born
 
     @property
     def ready(self) -> bool:
@@ -51,40 +100,13 @@ class Schedule(ABC):
                 self.finished = True
         return self._next is not None
 
-    def take(self) -> Work:
+    def take(self) -> Job:
         assert self.ready and self._next is not None
         job, self._next = self._next, None
         return job
 
-
-class RunSchedule(Schedule):
-    """A schedule whose records are a run folder's."""
-
-    def __init__(self, store: Store, started: float) -> None:
-        super().__init__(store.path)
-        self.store = store
-        self._born = started - store.seconds
-
-    @property
-    def age(self) -> float:
-        """The seconds spent on the run, over all its resumptions."""
-        return time.time() - self._born
-
-    def record(self, outcome: Outcome) -> None:
-        if outcome.name not in self.store.batches:
-            batch = Batch(results=outcome.results, seconds=self.age)
-            self.store.add(outcome.name, batch, outcome.models)
-
-    def complete(self, jobs: Sequence[Job], name: str = "together") -> Iterator[Work | None]:
-        """Yield the jobs that are not yet recorded, and wait for them all."""
-        missing = tuple(job for job in jobs if job.name not in self.store.batches)
-        if self.on_gpu and len(missing) > 1:
-            yield Together(name=name, jobs=missing)
-        else:
-            yield from missing
-        yield from self.wait(job.name for job in jobs)
-
     def wait(self, names: Iterable[str]) -> Iterator[None]:
+        """Wait, within `jobs`, until these jobs are recorded."""
         for name in names:
             while name not in self.store.batches:
                 yield None

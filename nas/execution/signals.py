@@ -11,8 +11,6 @@ from types import FrameType
 from typing import Self
 
 from gnnformer.errors import InputError
-from nas.execution.failures import WorkerError
-from nas.storage.files import WriteError
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _GRACE_SECONDS = 4
@@ -81,8 +79,8 @@ class StopRequest:
         self._on_sigterm = end if shared_fate else None
         told.setblocking(False)
         before = signal.set_wakeup_fd(told.fileno())
-        reporter = threading.Thread(target=watch, daemon=True)
-        reporter.start()
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
         try:
             yield
         finally:
@@ -90,7 +88,7 @@ class StopRequest:
             left.set()
             signal.set_wakeup_fd(before)
             told.close()
-            reporter.join()
+            watcher.join()
             heard.close()
 
     def _note(self, number: int, frame: FrameType | None) -> None:
@@ -99,15 +97,3 @@ class StopRequest:
         self.signal = number
         if number == signal.SIGTERM and self._on_sigterm:
             self._on_sigterm(number)
-
-
-@contextmanager
-def resumable(resume: str) -> Iterator[StopRequest]:
-    """Listen for a stop. A stop or a failed write ends with `resume`, which says how to go on."""
-    with StopRequest() as stop:
-        try:
-            yield stop
-        except (WriteError, WorkerError) as error:
-            raise type(error)(f"{error} Finished work is safe. {resume}") from None
-        except SystemExit:  # Ray's own answer to SIGTERM while it starts
-            raise Interrupted(f"Stopped. {resume}") from None

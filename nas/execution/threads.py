@@ -8,27 +8,26 @@ from typing import Any
 
 import torch
 
-from gnnformer.training.task import Task
 from nas.execution.failures import Failure
-from nas.execution.job import Reporter, Work
+from nas.execution.job import Job, Outcome, Reporter
 from nas.execution.resources import Allocation
 from nas.execution.schedule import Schedule
 from nas.execution.worker import Worker
 
 
 def run_on_threads(
-    schedule: Schedule, tasks: Sequence[Task], allocation: Allocation, stopping: Callable[[], bool]
+    schedule: Schedule[Any], allocation: Allocation, stopping: Callable[[], bool]
 ) -> None:
     """Run the schedule to its end, or until `stopping` says so."""
     own, numbers, cancelled = threading.local(), count(), threading.Event()
 
-    def work(job: Work) -> Sequence[Any] | Failure:
+    def work(job: Job) -> Sequence[Outcome] | Failure:
         if not hasattr(own, "worker"):
-            own.worker = Worker(tasks, allocation, next(numbers))
+            own.worker = Worker(schedule.tasks, allocation, next(numbers))
         return own.worker.run(job, Reporter(cancelled.is_set))
 
     threads_before = torch.get_num_threads()
-    running: set[Future[Sequence[Any] | Failure]] = set()
+    running: set[Future[Sequence[Outcome] | Failure]] = set()
     pool = ThreadPoolExecutor(allocation.count)
     try:
         while not schedule.finished and not stopping():

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 import torch
 
@@ -10,7 +9,7 @@ from gnnformer.training import devices
 from gnnformer.training.task import Task
 from gnnformer.training.trainer import Trainer
 from nas.execution.failures import Failure
-from nas.execution.job import Reporter, Work
+from nas.execution.job import Job, Outcome, Reporter
 from nas.execution.resources import Allocation
 
 
@@ -26,7 +25,7 @@ class Worker:
         device = devices.gpu(number) if allocation.device == "cuda" else "cpu"
         self._trainer = lru_cache(maxsize=1)(lambda task: Trainer(tasks[task], device))
 
-    def run(self, job: Work, reporter: Reporter) -> Sequence[Any] | Failure:
+    def run(self, job: Job, reporter: Reporter) -> Sequence[Outcome] | Failure:
         try:
             return job.run(self._trainer(job.task), reporter)
         except Exception as error:

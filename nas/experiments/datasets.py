@@ -6,11 +6,10 @@ from typing import Self
 from gnnformer.data.source import GraphSource
 from gnnformer.errors import InputError
 from gnnformer.graph import Graph, Split
-from gnnformer.homophily import graph_facts
 from gnnformer.training.task import Task
-from nas.experiments.ledger import GraphNote
+from nas.storage.fingerprint import require_same_graph
 from nas.storage.graphs import as_fingerprinted, split_graph, splits_as_fingerprinted
-from nas.storage.manifest import fingerprint, require_same_graph
+from nas.storage.manifest import GraphSummary
 from nas.storage.settings import Evaluation
 
 
@@ -21,7 +20,7 @@ class Dataset:
     graph: Graph
     splits: tuple[Split, ...]
     task: Task
-    note: GraphNote
+    summary: GraphSummary
     source: GraphSource | None = None
 
     @classmethod
@@ -41,25 +40,18 @@ class Dataset:
         if not all(len(split.test) for split in splits):
             raise InputError(f"A split of {graph.name} has no test nodes. Use --splits sealed.")
         task = Task.of(graph, splits, evaluation.metric)
-        note = GraphNote(
-            name=graph.name,
-            facts=graph_facts(graph),
-            fingerprint=fingerprint(graph, splits),
-            protocol=protocol,
-            num_splits=len(splits),
-            val_nodes=len(splits[0].val),
-            metric=task.metric,
-            generator_seed=generator_seed,
+        summary = GraphSummary.of(
+            graph, splits, task, protocol=protocol, generator_seed=generator_seed
         )
-        return cls(graph, splits, task, note, source)
+        return cls(graph, splits, task, summary, source)
 
-    def resumed(self, note: GraphNote, seed: int) -> Self:
-        """Take the features and splits that `note` was made with, or refuse a changed graph."""
-        if self.note.fingerprint == note.fingerprint:
+    def resumed(self, summary: GraphSummary, seed: int) -> Self:
+        """Take the features and splits that `summary` was made with, or refuse a changed graph."""
+        if self.summary.fingerprint == summary.fingerprint:
             return self
-        graph = as_fingerprinted(self.graph, self.source, note.fingerprint)
-        choice = self.note.protocol, self.note.num_splits, seed
-        graph, splits = splits_as_fingerprinted(graph, *choice, note.fingerprint)
-        require_same_graph(note.fingerprint, note.facts, graph, splits)
-        task = Task.of(graph, splits, note.metric)
-        return replace(self, graph=graph, splits=splits, task=task, note=note)
+        graph = as_fingerprinted(self.graph, self.source, summary.fingerprint)
+        choice = self.summary.protocol, self.summary.num_splits, seed
+        graph, splits = splits_as_fingerprinted(graph, *choice, summary.fingerprint)
+        require_same_graph(summary.fingerprint, summary.facts, graph, splits)
+        task = Task.of(graph, splits, summary.metric)
+        return replace(self, graph=graph, splits=splits, task=task, summary=summary)

@@ -2,17 +2,17 @@
 
 from nas.reporting import plots
 from nas.reporting.diagram import draw_architecture
-from nas.reporting.export import Findings
 from nas.reporting.html import page_files
 from nas.reporting.importance import choice_importance
 from nas.reporting.style import styled, to_svg
 from nas.results import wording
-from nas.storage.store import Store
+from nas.results.findings import Findings
+from nas.storage.run_store import RunStore
 
 _LEADERBOARD_ROWS, _STACK_ROWS = 500, 12
 
 
-def report_files(store: Store, findings: Findings) -> dict[str, str]:
+def report_files(store: RunStore, findings: Findings) -> dict[str, str]:
     """The page and each of its plots, by path within the run folder."""
     summary, best = findings.summary, store.finalists[0].candidate
     stacks = findings.architectures.head(_STACK_ROWS)

@@ -8,7 +8,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 from nas.reporting import style
 from nas.reporting.style import BLUE, GREY, GRID, INK, ORANGE, PALE_INK, RED, new_axes
 from nas.results.wording import stack
-from nas.storage.store import Store, is_search
+from nas.storage.run_store import RunStore, is_search
 
 # The adjusted homophily of some public graphs, as `python -m nas.describe` measures it.
 _LANDMARKS = {
@@ -22,7 +22,7 @@ _LANDMARKS = {
 }
 
 
-def plot_progress(store: Store) -> Axes:
+def plot_progress(store: RunStore) -> Axes:
     batches = sorted(
         (b for name, b in store.batches.items() if is_search(name)), key=lambda b: b.seconds
     )

@@ -15,7 +15,7 @@ from nas.results.intervals import entities
 from nas.storage.models import read_outputs
 from nas.storage.nodes import NO_LABEL, TEST, TRAIN, VALIDATION, Nodes
 from nas.storage.records import Calibration, Calibrations
-from nas.storage.store import Store
+from nas.storage.run_store import RunStore
 
 # Each split's models lean towards their own validation labels, and averaging brings that out. So
 # the average is calibrated only where its gain in log-likelihood is far beyond such luck.
@@ -34,12 +34,12 @@ class Ensemble:
     one split's test nodes train another, so splits share only the unlabelled nodes.
     """
 
-    def __init__(self, store: Store, nodes: Nodes, files: list[list[Path]]) -> None:
+    def __init__(self, store: RunStore, nodes: Nodes, files: list[list[Path]]) -> None:
         self.files, self.nodes, self._manifest = files, nodes, store.manifest
         self.sealed = store.manifest.protocol == "sealed"
 
     @classmethod
-    def of_finalists(cls, store: Store, nodes: Nodes, single: bool = False) -> "Ensemble":
+    def of_finalists(cls, store: RunStore, nodes: Nodes, single: bool = False) -> "Ensemble":
         """Each split's best finalists, or the best candidate alone."""
         best = store.finalists[0]
         files = [

@@ -14,12 +14,12 @@ from nas.results.rerun import Rerun
 from nas.results.tables import to_csv
 from nas.storage.files import write_atomically
 from nas.storage.nodes import NO_LABEL, ROLES, Nodes, read_nodes
-from nas.storage.store import Store
+from nas.storage.run_store import RunStore
 
 _FIRST_COLUMNS = ["id", "prediction", "probability"]
 
 
-def predict(store: Store, graph: Graph | None, single: bool, split: int) -> pd.DataFrame:
+def predict(store: RunStore, graph: Graph | None, single: bool, split: int) -> pd.DataFrame:
     nodes = read_nodes(store.path)
     ensemble = Ensemble.of_finalists(store, nodes, single)
     if not 0 <= split < len(ensemble.files):
@@ -44,7 +44,7 @@ def predict(store: Store, graph: Graph | None, single: bool, split: int) -> pd.D
     )
 
 
-def _match(store: Store, nodes: Nodes, graph: Graph) -> np.ndarray:
+def _match(store: RunStore, nodes: Nodes, graph: Graph) -> np.ndarray:
     """Find each node's position in the run's graph, or -1. Refuse a graph that is another one."""
     refusal = f"{graph.name} is not the graph that this run trained on ({store.manifest.name})"
     cure = "To use the architecture on another graph, run `python -m nas.train best.yaml`."

@@ -5,11 +5,11 @@ import math
 import pandas as pd
 
 from gnnformer.nn.layout import count_multiply_adds, count_parameters
-from nas.storage.store import Store
+from nas.storage.run_store import RunStore
 from nas.tuning.controls import shared_recipe
 
 
-def leaderboard(store: Store, noise_floor: float | None) -> pd.DataFrame:
+def leaderboard(store: RunStore, noise_floor: float | None) -> pd.DataFrame:
     """A row per candidate, best first.
 
     A finalist is `within_noise` if its score is at least `noise_floor`, and on the `pareto` front
@@ -43,7 +43,7 @@ def leaderboard(store: Store, noise_floor: float | None) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def architectures(store: Store, board: pd.DataFrame) -> pd.DataFrame:
+def architectures(store: RunStore, board: pd.DataFrame) -> pd.DataFrame:
     """A row per block sequence, in the order of its best candidate.
 
     `shared_val` is the score of a leading sequence retrained with the winner's other choices.

@@ -11,13 +11,13 @@ from gnnformer.nn.inputs import Inputs, View
 from gnnformer.nn.pack import Pack
 from gnnformer.training.task import fastest_form
 from nas.storage.models import read_weights
-from nas.storage.store import Store
+from nas.storage.run_store import RunStore
 
 
 class Rerun:
     """Runs stored weights on a changed graph. A new node's row of W4 is zero."""
 
-    def __init__(self, store: Store, graph: Graph, known: np.ndarray) -> None:
+    def __init__(self, store: RunStore, graph: Graph, known: np.ndarray) -> None:
         self._store, self._known = store, torch.from_numpy(known)
         adjacency = in_units(graph.adjacency, store.manifest.edge_unit)
         self._inputs = Inputs(fastest_form(graph.features), adjacency, torch.empty(0))

@@ -12,7 +12,7 @@ from torch import Tensor
 from nas.results.ensemble import Ensemble
 from nas.results.intervals import Draws, Scorer, entities
 from nas.storage.nodes import TEST, TRAIN, VALIDATION, Nodes
-from nas.storage.store import Store
+from nas.storage.run_store import RunStore
 from nas.tuning.controls import features_only
 
 
@@ -32,7 +32,7 @@ class _Tested:
         return {"test": self.score, "test_std": self.spread, "test_interval": interval}
 
 
-def score_run(store: Store, nodes: Nodes) -> dict[str, Any]:
+def score_run(store: RunStore, nodes: Nodes) -> dict[str, Any]:
     """The scores of `summary.json`."""
     manifest, best = store.manifest, store.finalists[0]
     scorer = Scorer(nodes, manifest.metric, manifest.positive)
@@ -82,7 +82,7 @@ def _spread(scores: Tensor) -> float:
     return float((scores - scores.nanmean()).square().nanmean().sqrt())
 
 
-def _majority(store: Store, nodes: Nodes, scorer: Scorer, splits: int) -> dict[str, Any]:
+def _majority(store: RunStore, nodes: Nodes, scorer: Scorer, splits: int) -> dict[str, Any]:
     """The score of always predicting the commonest training class."""
     classes = len(store.manifest.classes)
     trained = [nodes.labels[roles == TRAIN] for roles in nodes.roles[:splits]]
@@ -103,7 +103,7 @@ def _guessing(metric: str, majority: float | None, labels: np.ndarray) -> float 
 
 
 def _features_only(
-    store: Store, nodes: Nodes, scorer: Scorer, best: _Tested
+    store: RunStore, nodes: Nodes, scorer: Scorer, best: _Tested
 ) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
     """The scores of the control that sees no edges, and the best candidate's gain over it."""
     name, candidate = features_only(store.finalists)

@@ -13,11 +13,11 @@ from gnnformer.data.source import GraphSource
 from gnnformer.data.splits import Protocol, choose_splits
 from gnnformer.errors import InputError
 from gnnformer.graph import Graph, Split
-from nas.storage.manifest import features_digest, require_same_graph, splits_digest
+from nas.storage.fingerprint import features_digest, require_same_graph, splits_digest
 from nas.storage.migrations import earlier_encoding
 from nas.storage.nodes import DamagedError, Nodes, read_encoding, read_nodes
+from nas.storage.run_store import RunStore
 from nas.storage.settings import Evaluation
-from nas.storage.store import Store
 
 Splits = tuple[Split, ...]
 
@@ -37,7 +37,7 @@ def split_graph(
     return without_leaks(graph, splits if protocol == "sealed" else graph.splits), protocol, splits
 
 
-def read_graph_again(store: Store, source: Any = None) -> tuple[Graph, Splits]:
+def read_graph_again(store: RunStore, source: Any = None) -> tuple[Graph, Splits]:
     """Read `source`, or else the run's own files, as the run did. Refuse a graph that has changed.
 
     What the run's folder has lost is worked out again, and counts if the fingerprint agrees.

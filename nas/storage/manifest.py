@@ -1,121 +1,143 @@
-"""Describing a new run, and checking that a resumed one still has its graph."""
+"""A folder's manifest: what was asked for, of which graphs, and with which software."""
 
-import hashlib
 import platform
-import re
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
-from itertools import count
-from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Literal, Self
 
-import numpy as np
+from pydantic import Field
 
-from gnnformer.errors import InputError
+from gnnformer.data.source import GraphSource
 from gnnformer.graph import Graph, Split
 from gnnformer.homophily import graph_facts
+from gnnformer.nn.layout import Sizes
+from gnnformer.record import Record
 from gnnformer.training.task import Task
-from nas.storage.records import Manifest
+from nas.storage.fingerprint import fingerprint
+from nas.storage.migrations import FORMAT
+from nas.storage.records import Calibrations, Rung
+from nas.storage.settings import Resources, Settings
 
 _PACKAGES = ("gnnformer-nas", "torch", "torch-geometric", "ray", "optuna", "numpy", "scipy")
 
 
-def describe_run(graph: Graph, splits: Sequence[Split], task: Task, **fields: Any) -> Manifest:
-    return Manifest(
-        name=graph.name,
-        classes=graph.classes,
-        sizes=task.sizes,
-        facts=graph_facts(graph),
-        fingerprint=fingerprint(graph, splits),
-        num_splits=len(splits),
-        val_nodes=len(splits[0].val),
-        edge_unit=task.edge_unit,
-        metric=task.metric,
-        positive=task.positive,
-        versions=versions(),
-        **fields,
-    )
+def _versions() -> dict[str, str]:
+    def installed(package: str) -> str:
+        try:
+            return version(package)
+        except PackageNotFoundError:  # a checkout that was never installed
+            return "unknown"
+
+    return {"python": platform.python_version()} | {name: installed(name) for name in _PACKAGES}
 
 
-def versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES}
+class Plan(Record):
+    """What is settled when the workers are known, and then holds for every resumption.
+
+    Attributes:
+        member_bytes: The most memory that one model may need.
+        windows: Pairs (first batch, W): from that batch on, batch k follows from the batches up
+            to k - W. A later pair widens the window for nodes that join.
+    """
+
+    batch_size: int
+    threads: int
+    member_bytes: int
+    windows: tuple[tuple[int, int], ...]
+
+    def window(self, batch: int) -> int:
+        return max(width for first, width in self.windows if first <= batch)
 
 
-def fingerprint(graph: Graph, splits: Sequence[Split]) -> dict[str, str]:
-    return {
-        "node ids": _digest(_text(graph.ids.tolist())),
-        "features": features_digest(graph),
-        "edges": _digest(*_arrays(graph.adjacency)),
-        "labels": _digest(graph.labels, _text(graph.classes)),
-        "splits": splits_digest(splits),
-    }
+class GraphSummary(Record):
+    """What the results need to know of a graph, so that they open without its files.
 
+    Attributes:
+        facts: The graph's counts and homophily.
+        fingerprint: A digest of each part of the graph.
+        val_nodes: The size of a validation set, which says how far apart equal models may score.
+            With None, the ten best finalists join the ensemble whatever their scores.
+        generator_seed: For a generated graph.
+    """
 
-def features_digest(graph: Graph) -> str:
-    return _digest(*_arrays(graph.features))
+    name: str
+    facts: dict[str, int | float | None]
+    fingerprint: dict[str, str]
+    protocol: Literal["given", "sealed"]
+    num_splits: int
+    val_nodes: int | None
+    metric: str
+    generator_seed: int | None = None
 
-
-def splits_digest(splits: Sequence[Split]) -> str:
-    return _digest(*(part for s in splits for part in (s.train, s.val, s.test)))
-
-
-def require_same_graph(
-    digests: Mapping[str, str], counted: Mapping[str, Any], graph: Graph, splits: Sequence[Split]
-) -> None:
-    now, facts = fingerprint(graph, splits), graph_facts(graph)
-    if changed := [part for part, digest in digests.items() if now[part] != digest]:
-        counts = [
-            f"{name}: {before:,} then, {facts[name]:,} now"
-            for name, before in counted.items()
-            if isinstance(before, int) and before != facts[name]
-        ]
-        raise InputError(
-            f"The graph has changed since the run began. These differ: {', '.join(changed)}"
-            + (f" ({'; '.join(counts)})" if counts else "")
-            + ". Restore the data, or start a new run. If the data are as they were, finish the "
-            "run with the release that began it."
+    @classmethod
+    def of(cls, graph: Graph, splits: Sequence[Split], task: Task, **fields: Any) -> Self:
+        return cls(
+            name=graph.name,
+            facts=graph_facts(graph),
+            fingerprint=fingerprint(graph, splits),
+            num_splits=len(splits),
+            val_nodes=len(splits[0].val),
+            metric=task.metric,
+            **fields,
         )
 
 
-def new_folder(graph_name: str) -> Path:
-    """Claim a fresh folder under `runs/`, even if another search starts in the same second."""
-    stem = re.sub(r"[^\w-]+", "-", graph_name).strip("-")[:60] or "graph"
-    stem += time.strftime("-%Y%m%d-%H%M%S")
-    for number in count(1):
-        path = Path("runs", stem if number == 1 else f"{stem}-{number}")
-        try:
-            path.mkdir(parents=True)
-        except FileExistsError:
-            continue
-        break
-    return path
+class Manifest(Record):
+    """What every kind of folder has.
+
+    Attributes:
+        recorded: The names of the records in `batches/`, so that a missing one is noticed.
+        seconds: The time spent up to the last export.
+    """
+
+    file: ClassVar[str]
+    format: int = FORMAT
+    kind: Literal["search", "train", "refit", "trends", "ablate"]
+    resources: Resources
+    versions: dict[str, str] = Field(default_factory=_versions)
+    plan: Plan | None = None
+    recorded: tuple[str, ...] | None = None
+    seconds: float = 0
+
+    @property
+    def threads(self) -> int | None:
+        return self.plan.threads if self.plan else None
 
 
-def _arrays(matrix: Any) -> list[np.ndarray]:
-    if isinstance(matrix, np.ndarray):
-        return [matrix]
-    return [
-        matrix.indptr.astype(np.int64),
-        matrix.indices.astype(np.int32, copy=False),
-        matrix.data,
-    ]
+class RunManifest(GraphSummary, Manifest):
+    """That of a search, or of one candidate's training.
+
+    Attributes:
+        space: The table of choices, or None for a space function.
+        edge_unit: What edge weights are divided by, in training and in every prediction.
+        calibrated: Whether probabilities are calibrated, or are the models' own.
+        threshold, shift, calibrations: For a refit, which has no validation nodes, those of the
+            runs before it. `Ensemble` says what each is.
+    """
+
+    file = "run.json"
+    settings: Settings
+    source: GraphSource | None
+    space: dict[str, Any] | None = None
+    classes: tuple[str, ...]
+    sizes: Sizes
+    positive: int
+    edge_unit: float
+    calibrated: bool = True
+    rungs: tuple[Rung, ...] | None = None
+    threshold: float | None = None
+    shift: tuple[float, ...] | None = None
+    calibrations: Calibrations | None = None
+
+    @classmethod
+    def of(cls, graph: Graph, splits: Sequence[Split], task: Task, **fields: Any) -> Self:
+        fields |= {"positive": task.positive, "edge_unit": task.edge_unit}
+        return super().of(graph, splits, task, classes=graph.classes, sizes=task.sizes, **fields)
 
 
-def _text(names: Sequence[str]) -> np.ndarray:
-    return np.frombuffer("\0".join(names).encode(), np.uint8)
+class ExperimentManifest(Manifest):
+    """That of a sweep or an ablation. Its `kind` says how to read its `settings`."""
 
-
-def _digest(*arrays: np.ndarray) -> str:
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(repr(array.shape).encode())
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()[:16]
-
-
-def _version(package: str) -> str:
-    try:
-        return version(package)
-    except PackageNotFoundError:  # a checkout that was never installed
-        return "unknown"
+    file = "experiment.json"
+    settings: dict[str, Any]
+    graphs: tuple[GraphSummary, ...]

@@ -7,6 +7,7 @@ on disk as it was until a resumed run writes it again.
 from collections.abc import Callable
 from datetime import date
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from gnnformer.errors import InputError
@@ -19,6 +20,39 @@ Data = dict[str, Any]
 def _manifest_from_1(data: Data) -> Data:
     """Early runs kept their ten best finalists whatever their scores, and raw edge weights."""
     return {"val_nodes": None, "edge_unit": 1.0, **data, "calibrated": False}
+
+
+def _experiment_from_1(data: Data) -> Data:
+    data = dict(data)
+    return {"kind": data.pop("command", None), **data}
+
+
+def _batch_from_1(data: Data) -> Data:
+    """An experiment's record held scores and costs by label, and one bootstrap for both ends."""
+    if "scores" not in data:
+        return data
+
+    def result(key: str, failure: str | None, **fields: Any) -> Data:
+        return {
+            "key": key,
+            "state": "failed" if failure else "complete",
+            "failure": failure,
+        } | fields
+
+    def scored(val: Any, loss: Any, best_epoch: Any, resampled: Any, **rest: Any) -> Data:
+        splits = zip(val, loss, best_epoch, strict=True)
+        return rest | {
+            "splits": [{"val": v, "loss": cost, "best_epoch": e} for v, cost, e in splits],
+            "rung_scores": [round(fmean(val), 12)] if val else [],
+            "pessimistic": resampled,
+            "optimistic": resampled,
+        }
+
+    data = dict(data)
+    results = [result(key, **scored(**score)) for key, score in data.pop("scores").items()]
+    for key, cost in data.pop("costs").items():
+        results.append(result(f"{key}-cost", cost.pop("failure"), cost=cost))
+    return data | {"results": results}
 
 
 def _encoding_from_1(data: Data) -> Data:
@@ -73,9 +107,11 @@ def _fit_scale_1(numbers: Any) -> Data | None:
     return _scale_from_1(log, centre, float(np.sqrt(np.square(known - centre).mean())) or 1.0)
 
 
-# By file name and the format that a step starts from. A file without a step did not change.
+# By the name of a file or of its folder, and the format that a step starts from.
 _STEPS: dict[tuple[str, int], Callable[[Data], Data]] = {
     ("run.json", 1): _manifest_from_1,
+    ("experiment.json", 1): _experiment_from_1,
+    ("batches", 1): _batch_from_1,
     ("encoding.json", 1): _encoding_from_1,
 }
 
@@ -90,5 +126,6 @@ def upgrade(file: Path, data: Data) -> Data:
             "Upgrade gnnformer-nas."
         )
     for version in range(stored, FORMAT):
-        data = _STEPS.get((file.name, version), dict)(data)
+        step = _STEPS.get((file.name, version)) or _STEPS.get((file.parent.name, version), dict)
+        data = step(data)
     return data | {"format": FORMAT}

@@ -1,16 +1,13 @@
-"""What a run stores. Every other file in its folder is made from these records."""
+"""What is stored of each finished job. The tables, the report and `best.yaml` are made from it."""
 
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import Field
 
 from gnnformer.config import Candidate
-from gnnformer.data.source import GraphSource
-from gnnformer.nn.layout import Sizes
 from gnnformer.record import Record
 from nas.storage.migrations import FORMAT
-from nas.storage.settings import Resources, Settings
 
 
 class Rung(Record):
@@ -18,14 +15,6 @@ class Rung(Record):
 
     splits: int
     epochs: int | None = None
-
-
-class Proposal(Record):
-    """A candidate, with the values and distributions, in Optuna's JSON, that it was drawn from."""
-
-    candidate: Candidate
-    params: dict[str, Any] = Field(default_factory=dict)
-    distributions: dict[str, str] = Field(default_factory=dict)
 
 
 class SplitScore(Record):
@@ -36,12 +25,12 @@ class SplitScore(Record):
     best_epoch: int
 
 
-class Result(Proposal):
-    """How far a candidate came.
+class Score(Record):
+    """How far a model came, and how it validated. A worker returns it.
 
     Attributes:
-        key: The candidate's key, which names its weights.
-        state: `complete` and `cut` candidates reached the last rung, where a time limit may cut
+        key: What its job calls the model. A candidate's key also names its weights.
+        state: `complete` and `cut` models reached the last rung, where a time limit may cut
             them short. They are the finalists.
         rung_scores: The mean validation score at each rung that it reached.
         splits: The scores at the last of those rungs.
@@ -79,30 +68,48 @@ class Result(Proposal):
         return (not self.is_finalist, -fidelity, -self.rung_scores[-1], loss, self.key)
 
 
-class Batch(Record):
+class Result(Score):
+    """A candidate's score, with the values and distributions, in Optuna's JSON, that drew it."""
+
+    candidate: Candidate
+    params: dict[str, Any] = Field(default_factory=dict)
+    distributions: dict[str, str] = Field(default_factory=dict)
+
+
+class Cost(Record):
+    """What one model needs alone: the seconds of an epoch, and its tensors' peak bytes."""
+
+    parameters: int | None = None
+    seconds: float | None = None
+    peak_bytes: int | None = None
+    worker: str = ""
+
+
+class ExperimentResult(Score):
+    """A score in a sweep or an ablation, which keep no models to be tested later.
+
+    Attributes:
+        test: On each split, or None where it is undefined. Empty for a model that was only tuned.
+        pessimistic, optimistic: The mean test score on each bootstrap sample, if asked for, for
+            an interval's lower and its upper end.
+        cost: For a model that was measured and not trained.
+    """
+
+    test: tuple[float | None, ...] = ()
+    pessimistic: tuple[float | None, ...] = ()
+    optimistic: tuple[float | None, ...] = ()
+    cost: Cost | None = None
+
+
+R = TypeVar("R", bound=Score)
+
+
+class Batch(Record, Generic[R]):
     """One finished job. `seconds` is the run's age when it was recorded."""
 
     format: int = FORMAT
-    results: tuple[Result, ...]
+    results: tuple[R, ...]
     seconds: float = 0
-
-
-class Plan(Record):
-    """What is settled when the workers are known, and then holds for every resumption.
-
-    Attributes:
-        member_bytes: The most memory that one model may need.
-        windows: Pairs (first batch, W): from that batch on, batch k follows from the batches up
-            to k - W. A later pair widens the window for nodes that join.
-    """
-
-    batch_size: int
-    threads: int
-    member_bytes: int
-    windows: tuple[tuple[int, int], ...]
-
-    def window(self, batch: int) -> int:
-        return max(width for first, width in self.windows if first <= batch)
 
 
 class Calibration(Record):
@@ -117,52 +124,3 @@ class Calibrations(Record):
 
     splits: tuple[Calibration | None, ...]
     pooled: Calibration | None
-
-
-class Manifest(Record):
-    """`run.json`: what was asked for, of which graph, and with which software.
-
-    Attributes:
-        space: The table of choices, or None for a space function.
-        facts: The graph's counts and homophily.
-        fingerprint: A digest of each part of the graph.
-        val_nodes: The size of a validation set, which says how far apart equal models may score.
-            With None, the ten best finalists join the ensemble whatever their scores.
-        edge_unit: What edge weights are divided by, in training and in every prediction.
-        calibrated: Whether probabilities are calibrated, or are the models' own.
-        threshold, shift, calibrations: For a refit, which has no validation nodes, those of the
-            runs before it. `Ensemble` says what each is.
-        recorded: The names of the records in `batches/`, so that a missing one is noticed.
-        seconds: The time spent up to the last export.
-    """
-
-    format: int = FORMAT
-    kind: Literal["search", "train", "refit"] = "search"
-    settings: Settings
-    resources: Resources
-    source: GraphSource | None
-    space: dict[str, Any] | None
-    name: str
-    classes: tuple[str, ...]
-    sizes: Sizes
-    facts: dict[str, int | float | None]
-    fingerprint: dict[str, str]
-    protocol: Literal["given", "sealed"]
-    num_splits: int
-    metric: str
-    positive: int
-    versions: dict[str, str]
-    val_nodes: int | None
-    edge_unit: float
-    calibrated: bool = True
-    plan: Plan | None = None
-    rungs: tuple[Rung, ...] | None = None
-    threshold: float | None = None
-    shift: tuple[float, ...] | None = None
-    calibrations: Calibrations | None = None
-    recorded: tuple[str, ...] | None = None
-    seconds: float = 0
-
-    @property
-    def threads(self) -> int | None:
-        return self.plan.threads if self.plan else None

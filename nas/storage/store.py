@@ -1,47 +1,58 @@
-"""A run folder: the manifest, one record per finished job, and the weights worth keeping."""
+"""A folder of results: a manifest, and one record for each finished job."""
 
-import math
+import json
 import shlex
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from filelock import FileLock, Timeout
-from safetensors import SafetensorError, safe_open
+from pydantic import ValidationError
 
 from gnnformer.errors import InputError
-from nas.storage.files import PARTIAL, write_atomically
-from nas.storage.nodes import ENCODING, NODES
-from nas.storage.reading import batch_path, lost_records, read_batches, read_record, set_aside
-from nas.storage.records import Batch, Manifest, Result
+from gnnformer.record import Record
+from nas.storage.files import require_free, write_atomically
+from nas.storage.manifest import ExperimentManifest, Manifest
+from nas.storage.migrations import upgrade
+from nas.storage.records import Batch, ExperimentResult, R
 
-ENSEMBLE_SIZE, _STANDARD_ERRORS = 10, 2
-MANIFEST, EXPERIMENT = "run.json", "experiment.json"
-_LOCK = ".lock"
-_BASELINE = "features-"  # how the name begins of the one control that keeps its models
+M = TypeVar("M", bound=Manifest)
+T = TypeVar("T", bound=Record)
+
+# pydantic's names for a key and for a choice that this release does not know.
+_UNKNOWN = ("extra_forbidden", "literal_error")
 
 
-class Store:
-    """Reads a run folder, and writes to it for the process that holds `locked(path)`.
+class Store(Generic[M, R]):
+    """Reads a folder, and writes to it for the process that holds `locked(path)`.
 
     Attributes:
-        lost: The batches that a repair gave up, and that resuming trains again.
+        batches: The records, by their jobs' names.
+        lost: The records that a repair gave up, and that resuming trains again.
     """
 
-    def __init__(self, path: Path, manifest: Manifest) -> None:
+    manifest_type: ClassVar[type[Any]]
+    batch_type: ClassVar[type[Any]]
+
+    def __init__(self, path: Path, manifest: M) -> None:
         self.path, self.manifest = path, manifest
-        self.batches: dict[str, Batch] = {}
-        self.finalists: list[Result] = []  # of the search, best first
+        self.batches: dict[str, Batch[R]] = {}
         self.lost: list[str] = []
         self._damaged: list[str] = []
 
     @classmethod
-    def create(cls, path: Path, manifest: Manifest) -> Self:
+    def create(cls, path: Path, manifest: M) -> Self:
         require_free(path)
         store = cls(path, manifest)
         store.update()
         return store
+
+    @classmethod
+    def read_manifest(cls, path: Path) -> M:
+        if not (file := path / cls.manifest_type.file).is_file():
+            raise InputError(f"{path} is not a run folder of this command: it has no {file.name}.")
+        if (manifest := _read_record(file, cls.manifest_type)) is None:
+            raise InputError(f"{file} is damaged. Restore it from a copy.")
+        return manifest
 
     @classmethod
     def open(cls, path: Path, repair: bool = False) -> Self:
@@ -50,173 +61,92 @@ class Store:
         With `repair` it counts as never written, so that resuming trains it again. Nothing on
         disk changes before the next `update`. A newer release's record is always an error.
         """
-        store = cls(path, read_manifest(path))
-        batches, store._damaged = read_batches(path, Batch)
-        for name, batch in batches.items():
-            store._remember(name, batch)
-        store.lost = sorted({*store._damaged, *store._expected()} - batches.keys())
+        store = cls(path, cls.read_manifest(path))
+        for file in sorted(
+            path.glob("batches/[!.]*.json")
+        ):  # macOS leaves `._` files on some disks
+            if batch := _read_record(file, cls.batch_type):
+                store._remember(file.stem, batch)
+            else:
+                store._damaged.append(file.stem)
+        store.lost = sorted({*store._damaged, *store._expected()} - store.batches.keys())
         if store.lost and not repair:
-            raise lost_records(path, store.lost, store.cure)
-        # Until the lost batches are back, weights that they had displaced seem to be missing.
-        if repair and not store.lost:
-            store.forget_incomplete()
+            first, *others = map(store._batch_path, store.lost)
+            more = f", as are {len(others)} more" if others else ""
+            cure = f"train that batch again. {store.go_on}"
+            cure = cure if store.go_on else "train again: only a search has --resume."
+            raise InputError(
+                f"{first} is missing or damaged{more}. Restore it from a copy, or {cure}"
+            )
         return store
 
     @property
-    def cure(self) -> str:
-        """What to do about a record or a model that is lost."""
-        if self.manifest.kind != "search":
-            return "Restore it from a copy, or train again: only a search has --resume."
-        command = f"python -m nas.search --resume {shlex.quote(str(self.path))}"
-        return f"Restore it from a copy, or train that batch again with: {command}"
+    def go_on(self) -> str:
+        """A sentence with the command that resumes the run, if one does."""
+        if (kind := self.manifest.kind) in ("train", "refit"):
+            return ""
+        return f"Go on with: python -m nas.{kind} --resume {shlex.quote(str(self.path))}"
 
-    def forget_incomplete(self) -> bool:
-        """Give up each batch that lacks a model which the results need. Say if there was one."""
-        wanted = self._wanted_models()
-
-        def is_whole(name: str, result: Result) -> bool:
-            splits = range(len(result.splits)) if result.is_finalist else ()
-            files = {self.model_path(result.key, split, is_search(name)) for split in splits}
-            return all(map(_is_sound, files if name.startswith(_BASELINE) else files & wanted))
-
-        batches, self.batches, self.finalists = self.batches, {}, []
-        for name, batch in batches.items():
-            if all(is_whole(name, result) for result in batch.results):
-                self._remember(name, batch)
-            else:
-                self.lost.append(name)
-        return len(self.batches) < len(batches)
-
-    def discard(self) -> None:
-        """Take back a run that was just created, and has trained no candidate."""
-        for name in (MANIFEST, NODES, ENCODING, *(f"batches/{n}.json" for n in self.batches)):
-            (self.path / name).unlink(missing_ok=True)
-        with suppress(OSError):
-            (self.path / "batches").rmdir()
+    @property
+    def seconds(self) -> float:
+        return max([self.manifest.seconds, *(batch.seconds for batch in self.batches.values())])
 
     def update(self, **changes: Any) -> None:
         """Write the manifest, with these changes and the names of the records."""
         self._set_damaged_aside()
         recorded = tuple(sorted(self.batches))
         manifest = self.manifest.model_copy(update=changes | {"recorded": recorded})
-        write_atomically(self.path / MANIFEST, manifest.model_dump_json(indent=1))
+        write_atomically(self.path / manifest.file, manifest.model_dump_json(indent=1))
         self.manifest = manifest
 
-    def add(self, name: str, batch: Batch, models: Mapping[tuple[str, int], bytes]) -> None:
-        """Store the models before the record that refers to them, and only then drop others."""
-        after = Store(self.path, self.manifest)
-        after.batches, after.finalists = dict(self.batches), list(self.finalists)
-        after._remember(name, batch)
-        wanted = after._wanted_models() if models else set()
-        for (key, split), content in models.items():
-            if not is_search(name) or self.model_path(key, split) in wanted:
-                write_atomically(self.model_path(key, split, is_search(name)), content)
+    def add(self, name: str, results: Iterable[R], seconds: float) -> None:
+        batch = self.batch_type(results=tuple(results), seconds=seconds)
         self._set_damaged_aside()
-        write_atomically(batch_path(self.path, name), batch.model_dump_json())
-        self.batches, self.finalists = after.batches, after.finalists
+        write_atomically(self._batch_path(name), batch.model_dump_json())
+        self._remember(name, batch)
         self.update()
-        if models:
-            for file in set(self.path.glob("weights/*.safetensors")) - wanted:
-                file.unlink()
 
-    def model_path(self, key: str, split: int, searched: bool = True) -> Path:
-        return self.path / ("weights" if searched else "baseline") / f"{key}-{split}.safetensors"
+    def _remember(self, name: str, batch: Batch[R]) -> None:
+        self.batches[name] = batch
 
-    @property
-    def results(self) -> list[Result]:
-        """The search's candidates, in the order they were proposed."""
-        return [
-            r
-            for name in sorted(self.batches)
-            if is_search(name)
-            for r in self.batches[name].results
-        ]
+    def _expected(self) -> Iterable[str]:
+        """The records that were written, as far as the folder tells."""
+        return self.manifest.recorded or ()
 
-    @property
-    def seconds(self) -> float:
-        return max([self.manifest.seconds, *(batch.seconds for batch in self.batches.values())])
-
-    def ensemble(self, split: int) -> list[Result]:
-        """A split's best finalists by its own validation, but for any far behind the first."""
-        trained = [result for result in self.finalists if split < len(result.splits)]
-        trained.sort(key=lambda r: (-r.splits[split].val, r.splits[split].loss, r.key))
-        if trained and (nodes := self.manifest.val_nodes):
-            best = trained[0].splits[split].val
-            # Agresti and Coull's estimate, whose error is above 0 even for a perfect score.
-            share = (best * nodes + 2) / (nodes + 4)
-            floor = best - _STANDARD_ERRORS * math.sqrt(share * (1 - share) / nodes)
-            trained = [result for result in trained if result.splits[split].val >= floor]
-        return trained[:ENSEMBLE_SIZE]
+    def _batch_path(self, name: str) -> Path:
+        return self.path / "batches" / f"{name}.json"
 
     def _set_damaged_aside(self) -> None:
+        """Keep each damaged record under a name that is no longer read."""
         while self._damaged:
-            set_aside(self.path, self._damaged.pop())
-
-    def _expected(self) -> set[str]:
-        """The records that were written, as far as the folder tells."""
-        if self.manifest.recorded is not None:
-            return set(self.manifest.recorded)
-        # Format 1 lists none, but a batch was proposed only after those a window before it.
-        plan, numbers = self.manifest.plan, [n.split("-")[1] for n in self.batches if is_search(n)]
-        last = max(map(int, filter(str.isdecimal, numbers)), default=-1)
-        return set(map(search_batch, range(last - plan.window(max(last, 0)) + 1 if plan else 0)))
-
-    def _wanted_models(self) -> set[Path]:
-        return {
-            self.model_path(result.key, split)
-            for split in range(self.manifest.num_splits)
-            for result in [*self.finalists[:1], *self.ensemble(split)]
-        }
-
-    def _remember(self, name: str, batch: Batch) -> None:
-        self.batches[name] = batch
-        if is_search(name) and (new := [result for result in batch.results if result.is_finalist]):
-            self.finalists = sorted([*self.finalists, *new], key=lambda result: result.standing)
+            file = self._batch_path(self._damaged.pop())
+            file.replace(file.with_suffix(".damaged"))
 
 
-def search_batch(number: int) -> str:
-    return f"search-{number:06d}"
+class ExperimentStore(Store[ExperimentManifest, ExperimentResult]):
+    """The folder of a sweep or an ablation."""
+
+    manifest_type, batch_type = ExperimentManifest, Batch[ExperimentResult]
 
 
-def is_search(name: str) -> bool:
-    return name.startswith("search-")
+def _read_record(file: Path, kind: type[T]) -> T | None:
+    """The record in `file`, or None if it is damaged.
 
-
-def read_manifest(path: Path) -> Manifest:
-    if not (path / MANIFEST).is_file():
-        raise InputError(f"{path} is not a run folder: it has no {MANIFEST}.")
-    if (manifest := read_record(path / MANIFEST, Manifest)) is None:
-        raise InputError(f"{path / MANIFEST} is damaged. Restore it from a copy.")
-    return manifest
-
-
-def require_free(path: Path) -> None:
-    """Refuse a folder that holds more than the leavings of a run that never began."""
-    if (path / MANIFEST).exists() or (path / EXPERIMENT).exists():
-        raise InputError(f"{path} already holds a run. Choose another --out, or --resume it.")
-    if path.exists() and not (
-        path.is_dir() and all(f.name == _LOCK or f.suffix == PARTIAL for f in path.iterdir())
-    ):
-        raise InputError(f"{path} exists and is not an empty folder. Choose another --out.")
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Hold a run folder. The system frees the lock when the process ends, however it ends."""
+    Raises:
+        InputError: If it has a later format, or a key or a choice that this release lacks.
+    """
     try:
-        lock = FileLock(path / _LOCK).acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another process is running {path}. Wait for it, or stop it.") from None
-    with lock:
-        for leftover in path.glob(f"**/.*{PARTIAL}"):
-            leftover.unlink()
-        yield
-
-
-def _is_sound(model: Path) -> bool:
-    """Opening a safetensors file checks its header against its length."""
-    try:
-        with safe_open(model, "numpy"):
-            return True
-    except (OSError, SafetensorError):
-        return False
+        return kind.model_validate(upgrade(file, json.loads(file.read_bytes())))
+    except ValidationError as error:
+        for fault in error.errors():
+            if fault["type"] in _UNKNOWN:
+                field = ".".join(map(str, fault["loc"]))
+                raise InputError(
+                    f"{file} holds something that this release does not know, at {field!r}. "
+                    "Upgrade gnnformer-nas."
+                ) from None
+    except InputError:
+        raise
+    except (ValueError, RecursionError, AttributeError, LookupError, TypeError):
+        pass  # it is no JSON, or not of the shape that its format has
+    return None

@@ -7,7 +7,8 @@ uninterrupted one.
 
 import math
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -18,15 +19,16 @@ from gnnformer.errors import InputError
 from gnnformer.homophily import training_homophily
 from gnnformer.nn.layout import count_parameters, is_small, training_bytes
 from gnnformer.training.task import Task
-from nas.cli.console import Console
-from nas.execution.job import Job, Outcome, Work
-from nas.execution.schedule import RunSchedule
-from nas.results.wording import percent, stack
-from nas.storage.records import Plan, Proposal, Rung
-from nas.storage.store import Store, is_search, search_batch
+from nas.execution.job import Job, Outcome
+from nas.execution.resources import Allocation
+from nas.execution.schedule import Display
+from nas.storage.manifest import Plan
+from nas.storage.records import Rung
+from nas.storage.run_store import RunStore, is_search, search_batch
+from nas.tuning.candidates import CandidateSchedule
 from nas.tuning.controls import features_only, shared_recipe
 from nas.tuning.history import History
-from nas.tuning.proposals import propose
+from nas.tuning.proposals import drawn_from, propose
 from nas.tuning.rungs import PILOTS, set_rungs
 from nas.tuning.study import LiveStudy
 from search_spaces import Space, SpaceFunction
@@ -35,30 +37,41 @@ from search_spaces import Space, SpaceFunction
 _PILOT_SHARE, _CONTROL_SHARE, _SMALLEST_BATCH = 0.04, 0.1, 0.03
 
 
-class Controller(RunSchedule):
-    """`deadline` is when, as `time.time()`, training must end."""
+class Controller(CandidateSchedule):
+    """A search's schedule: Optuna proposes batches, and successive halving prunes them.
+
+    Args:
+        started: When the command or the call began, which a time limit counts from.
+        on_first_result: Called once, when the first new batch is recorded.
+    """
+
+    unit = "candidates"
 
     def __init__(
         self,
-        store: Store,
-        space: SpaceFunction,
+        store: RunStore,
+        display: Display,
         task: Task,
-        console: Console,
-        *,
+        space: SpaceFunction,
         started: float,
-        deadline: float = math.inf,
+        on_first_result: Callable[[], None] = lambda: None,
     ) -> None:
-        super().__init__(store, started)
-        self._space, self._val_size, self._console = space, len(task.folds[0].val.nodes), console
+        super().__init__(store, display, task, started)
+        self._space, self._settings = space, store.manifest.settings
+        self._on_first_result = cache(on_first_result)
         self._portfolio: list[dict[str, Any]] = []
         if isinstance(space, Space) and space.portfolio:
             training_nodes = len(task.folds[0].train.nodes)
             self._portfolio = space.openings(training_homophily(task), training_nodes)
-        self._settings, self.deadline = store.manifest.settings, deadline
-        self._seen = {result.key for result in store.results}
-        self._recorded = len(self._seen)
-        self._number = 0
-        self._study = LiveStudy(store)
+        if limit := self._settings.time_limit:
+            # Kept back for stopping the workers, scoring and the report.
+            reserve = 3 + 0.02 * min(limit, 600) + 2e-5 * task.sizes.nodes
+            self.deadline = started + limit - min(reserve, limit / 2)
+        self._take_stock()
+
+    def _take_stock(self) -> None:
+        self._seen = {result.key for result in self.store.results}
+        self._recorded, self._number = len(self._seen), 0
 
     @property
     def _plan(self) -> Plan:
@@ -73,55 +86,68 @@ class Controller(RunSchedule):
             windows = (*self._plan.windows, (first, window))
             self.store.update(plan=self._plan.model_copy(update={"windows": windows}))
 
-    def retrying(self, job: Work) -> None:
-        self._console.retrying(job.name)
+    def begin(self, allocation: Allocation) -> None:
+        super().begin(allocation)
+        plan = self.store.manifest.plan
+        self.store.update(plan=plan or allocation.plan(self.task.sizes, self._settings.budget))
 
     def record(self, outcome: Outcome) -> None:
-        is_new = is_search(outcome.name) and outcome.name not in self.store.batches
+        is_new = is_search(outcome.job.name) and outcome.job.name not in self.store.batches
         super().record(outcome)
         if is_new:
-            self._recorded += len(outcome.results)
+            self._recorded += len(outcome.scores)
             self._study.catch_up()
             self._show_progress()
+            self._on_first_result()
+
+    def progress(self) -> tuple[int, int]:
+        return self._recorded, self._settings.budget
 
     def _show_progress(self) -> None:
-        status = "training the first candidates"
-        for best in self.store.finalists[:1]:
-            status = f"best {percent(best.val)} {stack(best.candidate.architecture.name)}"
-        total = self._settings.budget
-        self._console.progress(self._recorded, total, "candidates", status, self.deadline)
+        status = next(iter(self.store.finalists), None) or "training the first candidates"
+        self.display.progress(*self.progress(), self.unit, status, self.deadline)
 
-    def jobs(self) -> Iterator[Work | None]:
+    def jobs(self) -> Iterator[Job | None]:
+        yield from self._search()
+        # A lost batch may score otherwise now, and promote models whose weights it had displaced.
+        while self.store.lost and self.store.forget_incomplete():
+            self._take_stock()
+            yield from self._search()
+
+    def _search(self) -> Iterator[Job | None]:
+        self._study = LiveStudy(self.store)
         self._show_progress()
         rungs = self.store.manifest.rungs or (yield from self._pilots())
         yield from self._batches(rungs)
         if self.store.finalists:
             yield from self._controls(rungs)
 
-    def _pilots(self) -> Generator[Work | None, None, tuple[Rung, ...]]:
+    def _pilots(self) -> Generator[Job | None, None, tuple[Rung, ...]]:
         max_epochs = self._settings.max_epochs or Training().max_epochs
         jobs = [
-            self._job(
+            self.job(
                 f"pilot-{number}",
                 [pilot.replace(max_epochs=min(max_epochs, pilot.training.max_epochs))],
                 [Rung(splits=1)],
-                keep_curves=True,
+                keep="curve",
                 time_share=_PILOT_SHARE,
             )
             for number, pilot in enumerate(PILOTS)
             if self._fits(pilot)
         ]
-        yield from self.complete(jobs, "pilots")
+        yield from self.complete("pilots", jobs)
         curves = [result.curve for job in jobs for result in self.store.batches[job.name].results]
-        rungs = set_rungs(curves, self.store.manifest.num_splits, self._val_size, max_epochs)
-        if self.on_gpu and is_small(self.store.manifest.sizes):
+        rungs = set_rungs(
+            curves, self.store.manifest.num_splits, len(self.task.folds[0].val.nodes), max_epochs
+        )
+        if self.allocation.device == "cuda" and is_small(self.store.manifest.sizes):
             # Splits that join at the last rung would first have to catch up, epoch by epoch.
             first, second, last = rungs
             rungs = (first, Rung(splits=last.splits, epochs=second.epochs), last)
         self.store.update(rungs=rungs)
         return rungs
 
-    def _batches(self, rungs: Sequence[Rung]) -> Iterator[Work | None]:
+    def _batches(self, rungs: Sequence[Rung]) -> Iterator[Job | None]:
         history, known, proposed = History(len(rungs) - 1), 0, 0
         deadline, last_start = self.deadline, math.inf
         if math.isfinite(deadline):
@@ -141,19 +167,11 @@ class Controller(RunSchedule):
             size = min(self._plan.batch_size, self._settings.budget - proposed)
             if time.time() > last_start and not essential:
                 break
-            if not (proposals := self._propose(size, number, history)):
+            if not (candidates := self._propose(size, number, history)):
                 break
-            proposed += len(proposals)
-            yield Job(
-                name=search_batch(number),
-                proposals=tuple(proposals),
-                rungs=tuple(rungs),
-                seed=self._settings.seed,
-                cutoffs=history.cutoffs,
-                keep_models=True,
-                deadline=deadline,
-                essential=essential,
-            )
+            proposed += len(candidates)
+            options = {"cutoffs": history.cutoffs, "deadline": deadline, "essential": essential}
+            yield self.job(search_batch(number), candidates, rungs, keep="weights", **options)
         yield from self.wait([search_batch(earlier) for earlier in range(self._number)])
 
     def _known_to(self, number: int) -> int:
@@ -164,13 +182,13 @@ class Controller(RunSchedule):
     def _has(self, number: int) -> bool:
         return search_batch(number) in self.store.batches
 
-    def _propose(self, size: int, number: int, history: History) -> list[Proposal]:
+    def _propose(self, size: int, number: int, history: History) -> list[Candidate]:
         if size <= 0:
             return []
         seed = np.random.SeedSequence([self._settings.seed, number]).generate_state(1)[0] // 2
         # Dealt like cards, or the nearest entries would all compete for one batch's last rung.
         opening = math.ceil(len(self._portfolio) / self._plan.batch_size)
-        proposals = propose(
+        drawn = propose(
             self._space,
             size,
             sampler=self._settings.sampler,
@@ -187,7 +205,9 @@ class Controller(RunSchedule):
                 f"No candidate in the space {within}fits in memory. "
                 "Allow more, or give a --space with a smaller `hidden`."
             )
-        return proposals
+        for candidate, trial in drawn.items():
+            self.notes[candidate.key] = drawn_from(trial)
+        return list(drawn)
 
     def _accept(self, candidate: Candidate) -> Candidate | None:
         if self._settings.max_epochs:
@@ -203,26 +223,19 @@ class Controller(RunSchedule):
         needed = training_bytes(candidate.architecture, self.store.manifest.sizes)
         return needed <= self._plan.member_bytes
 
-    def _controls(self, rungs: Sequence[Rung]) -> Iterator[Work | None]:
+    def _controls(self, rungs: Sequence[Rung]) -> Iterator[Job | None]:
         finalists, jobs = self.store.finalists, []
         blind = features_only(finalists)
         if blind.candidate.key != finalists[0].key:
             rung = Rung(splits=len(finalists[0].splits))
-            jobs.append(self._job(blind.name, [blind.candidate], [rung], keep_models=True))
+            jobs.append(self.job(blind.name, [blind.candidate], [rung], keep="weights"))
         # A new seed, or the winner would repeat the luck that it was chosen for.
         seed, rung = self._settings.seed + 1, Rung(splits=rungs[1].splits)
         for name, candidate in shared_recipe(self.store.results):
             if self._fits(candidate):
-                jobs.append(self._job(name, [candidate], [rung], seed=seed))
+                jobs.append(self.job(name, [candidate], [rung], seed=seed))
         for job in jobs:  # one that an earlier time limit cut short gets another chance
             batch = self.store.batches.get(job.name)
             if batch and all(result.state == "cut" for result in batch.results):
                 del self.store.batches[job.name]
-        yield from self.complete(jobs, "controls")
-
-    def _job(
-        self, name: str, candidates: Sequence[Candidate], rungs: Sequence[Rung], **options: Any
-    ) -> Job:
-        proposals = tuple(Proposal(candidate=candidate) for candidate in candidates)
-        options = {"seed": self._settings.seed, "deadline": self.deadline} | options
-        return Job(name=name, proposals=proposals, rungs=tuple(rungs), **options)
+        yield from self.complete("controls", jobs)

@@ -1,173 +1,209 @@
-"""A worker's job: train a batch rung by rung, and stop its weak candidates."""
+"""The job that trains models: rung by rung, stopping the weak ones if it has several rungs."""
 
 import math
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from statistics import fmean
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from gnnformer.training.member import Member
-from gnnformer.training.trainer import Trainer
-from nas.execution.job import Job, Outcome, Reporter
+from gnnformer.config import Baseline, Candidate
+from nas.execution.job import Job, Outcome, Reporter, Row
 from nas.storage.models import dump_model
-from nas.storage.records import Proposal, Result, Rung, SplitScore
+from nas.storage.records import Rung, Score, SplitScore
 from nas.tuning.rungs import KEEP_ONE_IN
 
+if TYPE_CHECKING:  # a controller starts without torch
+    from gnnformer.training.member import Member
+    from gnnformer.training.trainer import Trainer
 
-@dataclass(eq=False)
-class _Entry:
-    """A candidate within a job, with the scores of the last rung that it reached."""
 
-    proposal: Proposal
-    members: list[Member] = field(default_factory=list)
-    rung_scores: list[float] = field(default_factory=list)
-    splits: tuple[SplitScore, ...] = ()
-    finalist: bool = False
-    started: float | None = None
-    ended: float | None = None
+@dataclass(frozen=True, kw_only=True)
+class TrainingJob(Job):
+    """Train some models through some rungs. With one rung, all of them train to the end.
+
+    Attributes:
+        models: By the key that each one's score gets.
+        cutoffs: The score needed to pass each rung, from the batches that this one follows.
+        keep: What else comes back of a finalist, or of a pilot its `curve`.
+        is_reference: Whether its models only put the others in context, as pilots and controls do.
+        deadline: The time, as `time.time()`, by which it must end.
+        time_share: How much of the time left it may use.
+        essential: Whether it must yield a model, even past the deadline.
+    """
+
+    models: Mapping[str, Candidate | Baseline]
+    rungs: tuple[Rung, ...]
+    seed: int
+    cutoffs: tuple[float, ...] = ()
+    keep: Literal["nothing", "curve", "outputs", "weights"] = "nothing"
+    is_reference: bool = False
+    deadline: float = math.inf
+    time_share: float = 1.0
+    essential: bool = False
 
     @property
-    def failure(self) -> str | None:
-        return next((member.failure for member in self.members if member.failure), None)
+    def title(self) -> str:
+        """Say what it trains, as in `search-000003:TP,PT-TT,PP,+6`."""
+        names = [model.name for model in self.models.values()]
+        more = [f"+{len(names) - 3}"] if len(names) > 3 else []
+        return f"{self.name}:{','.join([*names[:3], *more])}"
 
-    def reached(self, epochs: float) -> list[Member]:
-        """The leading members that have stopped or trained for `epochs`."""
-        behind = [not member.stopped and member.epoch < epochs for member in self.members]
-        return self.members[: behind.index(True)] if any(behind) else self.members
+    def run(self, trainer: "Trainer", reporter: Reporter) -> list[Outcome]:
+        return [_Halving(trainer, self, reporter).run()]
 
-    def score(self, members: Sequence[Member]) -> None:
-        self.splits = tuple(
-            SplitScore(val=m.score, loss=m.loss, best_epoch=m.best_epoch) for m in members
-        )
-        # Rounded, so that equal counts of right answers tie whatever the order of the sum.
-        self.rung_scores.append(round(fmean(split.val for split in self.splits), 12))
-
-    def result(self, keep_curve: bool = False) -> Result:
-        cut = not all(member.stopped for member in self.members)
-        finished: Literal["cut", "complete"] = "cut" if cut else "complete"
-        return Result(
-            **dict(self.proposal),
-            key=self.proposal.candidate.key,
-            state="failed" if self.failure else finished if self.finalist else "pruned",
-            rung_scores=tuple(self.rung_scores),
-            splits=() if self.failure else self.splits,
-            epochs=max(member.epoch for member in self.members),
-            model_epochs=sum(member.epoch for member in self.members),
-            failure=self.failure,
-            curve=tuple(self.members[0].curve) if keep_curve else (),
-            started=self.started,
-            ended=self.ended,
-        )
+    def row(self, score: Score) -> Row:
+        model, val = self.models[score.key], math.nan if score.val is None else score.val
+        return super().row(score) | {
+            "reference_val" if self.is_reference else "val": val,
+            **model.choices,
+            "blocks": model.name,
+            "rung": len(self.rungs) if score.is_finalist else len(score.rung_scores),
+            "epochs": score.epochs,
+        }
 
 
-def run_jobs(trainer: Trainer, jobs: Sequence[Job], reporter: Reporter) -> list[Outcome]:
-    """Train one job, or several of one rung each in shared packs."""
-    halvings = [_Halving(trainer, job, reporter) for job in jobs]
-    if len(halvings) > 1:
-        members = [m for each in halvings for m in each.enrol(each.entries, each.job.rungs[0])]
-        trainer.train(members, interrupted=lambda: all(h.must_stop(h.deadline) for h in halvings))
-    return [each.outcome() for each in halvings]
+@dataclass(frozen=True, kw_only=True)
+class SharedJob(Job):
+    """Jobs of one rung whose models share packs. Each still has a record of its own."""
+
+    jobs: tuple[TrainingJob, ...]
+
+    def run(self, trainer: "Trainer", reporter: Reporter) -> list[Outcome]:
+        parts = [_Halving(trainer, job, reporter) for job in self.jobs]
+        members = [m for part in parts for m in part.enrol(list(part.scores), part.job.rungs[0])]
+        trainer.train(members, interrupted=lambda: all(p.must_stop(p.deadline) for p in parts))
+        return [part.run() for part in parts]
 
 
 class _Halving:
-    """Successive halving within one batch: each rung trains fewer candidates, for longer."""
+    """Successive halving within one job: each rung trains fewer models, for longer.
 
-    def __init__(self, trainer: Trainer, job: Job, reporter: Reporter) -> None:
+    A model is known by its key. It has a member on each split, and its score so far.
+    """
+
+    def __init__(self, trainer: "Trainer", job: TrainingJob, reporter: Reporter) -> None:
         self.trainer, self.job, self.reporter = trainer, job, reporter
-        self.entries = [_Entry(proposal) for proposal in job.proposals]
+        self.members: dict[str, list[Member]] = {key: [] for key in job.models}
+        self.scores = {key: Score(key=key, state="pruned") for key in job.models}
         self.deadline = _part_way(job.deadline, job.time_share)
-        self.unreported: list[_Entry] = []  # pruned since the last training began
+        self.unreported: list[str] = []  # pruned since the last training began
 
-    def outcome(self) -> Outcome:
-        """Train the job. Candidates that a deadline left without any score are left out."""
-        entries, job = self.run(), self.job
-        results = tuple(e.result(job.keep_curves) for e in entries if e.splits or e.failure)
-        finalists = [entry for entry in entries if entry.finalist and job.keep_models]
-        kept = [member for entry in finalists for member in entry.members[: len(entry.splits)]]
-        models = {
-            (member.candidate.key, member.split): dump_model(*model)
-            for member, model in zip(kept, self.trainer.models(kept), strict=True)
-        }
-        return Outcome(job.name, results, models)
-
-    def run(self) -> list[_Entry]:
-        alive = self.entries
+    def run(self) -> Outcome:
+        """Models that a deadline left without any score are not in the outcome."""
+        alive = list(self.scores)
         for number in range(len(self.job.rungs) - 1):
-            alive = self.cut(alive, number)
+            alive = self.prune(alive, number)
         self.finish(alive)
         # If the run has no finalist because they failed, the best of the pruned starts afresh.
-        for entry in sorted((e for e in self.entries if e.splits), key=_standing):
-            if self.job.cutoffs or any(each.finalist for each in self.entries):
-                break
-            if not entry.failure and entry not in alive:
-                entry.members = []
-                self.finish([entry])
-        return self.entries
+        for key in self.ranked([k for k, s in self.scores.items() if s.splits and k not in alive]):
+            if not self.job.cutoffs and not self.finalists():
+                self.members[key] = []
+                self.finish([key])
+        scores = tuple(score for score in self.scores.values() if score.splits or score.failure)
+        return Outcome(self.job, scores, self.kept_models())
 
-    def cut(self, entries: list[_Entry], number: int) -> list[_Entry]:
-        """Train to a rung, and return those that are among the batch's best and pass its bar."""
-        rung, bar = (
-            self.job.rungs[number],
-            self.job.cutoffs[number] if self.job.cutoffs else -math.inf,
-        )
-        places = math.ceil(len(self.entries) / math.prod(KEEP_ONE_IN[: number + 1]))
+    def prune(self, keys: list[str], number: int) -> list[str]:
+        """Train to a rung, and return those that are among the job's best and pass its cutoff."""
+        job, rung = self.job, self.job.rungs[number]
+        cutoff = job.cutoffs[number] if job.cutoffs else -math.inf
+        places = math.ceil(len(job.models) / math.prod(KEEP_ONE_IN[: number + 1]))
         # Under a time limit, an early rung leaves most of the time to those after it.
         deadline = _part_way(self.deadline, 1 / 3)
-        leaders: list[_Entry] = []
-        # Where candidates share no packs, each is judged at once, so that few wait in memory.
-        for group in [entries] if self.trainer.packing.mixed else [[entry] for entry in entries]:
-            self.train(group, rung, deadline)
-            for entry in group:
-                if not entry.failure and entry.reached(rung.epochs or 0) == entry.members:
-                    entry.score(entry.members)
-                    leaders.append(entry)
-            leaders.sort(key=_standing)
-            while leaders and (len(leaders) > places or leaders[-1].rung_scores[-1] < bar):
-                self.unreported.append(pruned := leaders.pop())
-                for member in pruned.members:
-                    member.state, member.best = {}, {}
-        if leaders or self.job.cutoffs:
-            return leaders
-        return [entry for entry in entries if not entry.failure][:1]  # time ran out for them all
+        leaders: list[str] = []
 
-    def finish(self, entries: list[_Entry]) -> None:
-        self.train(entries, self.job.rungs[-1], self.deadline)
-        for entry in entries:
-            if not entry.failure and entry.members[0].best_epoch:
-                entry.score(entry.reached(math.inf) or entry.members[:1])
-                entry.finalist = True
-            for member in entry.members:
+        def last_is_out() -> bool:
+            return len(leaders) > places or self.scores[leaders[-1]].rung_scores[-1] < cutoff
+
+        # Where models share no packs, each is judged at once, so that few wait in memory.
+        for group in [keys] if self.trainer.packing.mixed else [[key] for key in keys]:
+            for key in self.train(group, rung, deadline):
+                if _reached(self.members[key], rung.epochs or 0) == self.members[key]:
+                    self.score(key, self.members[key])
+                    leaders.append(key)
+            leaders = self.ranked(leaders)
+            while leaders and last_is_out():
+                self.unreported.append(leaders.pop())
+                for member in self.members[self.unreported[-1]]:
+                    member.state, member.best = {}, {}
+        if leaders or job.cutoffs:
+            return leaders
+        return [key for key in keys if not self.scores[key].failure][:1]  # time ran out for all
+
+    def finish(self, keys: list[str]) -> None:
+        for key in self.train(keys, self.job.rungs[-1], self.deadline):
+            if (members := self.members[key])[0].best_epoch:
+                self.score(key, _reached(members, math.inf) or members[:1])
+                self.note(key, state="complete" if all(m.stopped for m in members) else "cut")
+            for member in members:
                 member.state = {}
 
-    def train(self, entries: list[_Entry], rung: Rung, deadline: float) -> None:
-        while entries and self.unreported:  # what is left at the end is in the outcome
-            self.reporter.report(self.job.row(self.unreported.pop(0).result()))
-        members = self.enrol(entries, rung)
-        self.trainer.train(members, rung.epochs or math.inf, lambda: self.must_stop(deadline))
-        for entry in entries:
-            entry.ended = time.time()
+    def train(self, keys: list[str], rung: Rung, deadline: float) -> list[str]:
+        """Train these models to a rung, and return those that did not fail."""
+        while keys and self.unreported:  # any that are left at the end are in the outcome
+            self.reporter.report(self.job.row(self.scores[self.unreported.pop(0)]))
+        until = rung.epochs or math.inf
+        self.trainer.train(self.enrol(keys, rung), until, lambda: self.must_stop(deadline))
+        for key in keys:
+            epochs = [member.epoch for member in self.members[key]]
+            curve = tuple(self.members[key][0].curve) if self.job.keep == "curve" else ()
+            self.note(key, epochs=max(epochs), model_epochs=sum(epochs), curve=curve)
+            self.note(key, ended=time.time())
+            if failure := _failure(self.members[key]):
+                self.note(key, state="failed", failure=failure, splits=())
+        return [key for key in keys if not self.scores[key].failure]
 
-    def enrol(self, entries: list[_Entry], rung: Rung) -> list[Member]:
-        """Give each entry a member for each of the rung's splits, and return them all."""
-        for entry in entries:
-            entry.started = entry.started or time.time()
-            entry.members += [
-                self.trainer.member(entry.proposal.candidate, split, self.job.seed)
-                for split in range(len(entry.members), rung.splits)
+    def enrol(self, keys: list[str], rung: Rung) -> list["Member"]:
+        """Give each model a member on each of the rung's splits, and return them all."""
+        for key in keys:
+            self.note(key, started=self.scores[key].started or time.time())
+            self.members[key] += [
+                self.trainer.member(self.job.models[key], split, self.job.seed)
+                for split in range(len(self.members[key]), rung.splits)
             ]
-        return [member for entry in entries for member in entry.members]
+        return [member for key in keys for member in self.members[key]]
+
+    def score(self, key: str, members: Sequence["Member"]) -> None:
+        splits = [SplitScore(val=m.score, loss=m.loss, best_epoch=m.best_epoch) for m in members]
+        # Rounded, so that equal counts of right answers tie whatever the order of the sum.
+        mean = round(fmean(split.val for split in splits), 12)
+        self.note(key, splits=tuple(splits), rung_scores=(*self.scores[key].rung_scores, mean))
+
+    def note(self, key: str, **changes: Any) -> None:
+        self.scores[key] = self.scores[key].model_copy(update=changes)
+
+    def ranked(self, keys: list[str]) -> list[str]:
+        return sorted(keys, key=lambda key: self.scores[key].standing)
+
+    def finalists(self) -> list[str]:
+        return [key for key, score in self.scores.items() if score.is_finalist]
 
     def must_stop(self, deadline: float) -> bool:
-        late = time.time() >= deadline
-        return self.reporter.cancelled() or (late and (self.has_model() or not self.job.essential))
+        if time.time() < deadline:
+            return self.reporter.cancelled()
+        has_model = any(m and m[0].best_epoch and not _failure(m) for m in self.members.values())
+        return has_model or not self.job.essential or self.reporter.cancelled()
 
-    def has_model(self) -> bool:
-        return any(e.members and e.members[0].best_epoch and not e.failure for e in self.entries)
+    def kept_models(self) -> dict[tuple[str, int], bytes]:
+        kept = {
+            (key, member.split): member
+            for key in (self.finalists() if self.job.keep in ("outputs", "weights") else ())
+            for member in self.members[key][: len(self.scores[key].splits)]
+        }
+        return {
+            place: dump_model(model.weights if self.job.keep == "weights" else {}, model.outputs)
+            for place, model in zip(kept, self.trainer.models(list(kept.values())), strict=True)
+        }
 
 
-def _standing(entry: _Entry) -> tuple[object, ...]:
-    return entry.result().standing
+def _reached(members: list["Member"], epochs: float) -> list["Member"]:
+    """The leading members that have stopped or trained for `epochs`."""
+    behind = [not member.stopped and member.epoch < epochs for member in members]
+    return members[: behind.index(True)] if any(behind) else members
+
+
+def _failure(members: list["Member"]) -> str | None:
+    return next((member.failure for member in members if member.failure), None)
 
 
 def _part_way(deadline: float, share: float) -> float:

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
 import optuna
-from optuna.distributions import BaseDistribution, distribution_to_json
+from optuna.distributions import distribution_to_json
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial
 
 from gnnformer.config import Candidate
 from gnnformer.errors import InputError
-from nas.storage.records import Proposal
 from nas.tuning.enumeration import every_trial
 from nas.tuning.evolution import EvolutionSampler
 from search_spaces import SpaceFunction
@@ -24,6 +23,8 @@ SAMPLERS: dict[str, Callable[[int, Sequence[dict[str, Any]]], BaseSampler]] = {
     "evolution": EvolutionSampler,
     "random": lambda seed, _: RandomSampler(seed=seed),
 }
+
+_describe = lru_cache(maxsize=1024)(distribution_to_json)
 
 # How often each source may offer a repeat or a forbidden candidate before the next takes over.
 _SAMPLER_TRIES, _RANDOM_TRIES, _LISTED_TRIES = 3, 300, 20_000
@@ -39,13 +40,13 @@ def propose(
     accept: Callable[[Candidate], Candidate | None],
     portfolio: Sequence[dict[str, Any]] = (),
     openings: Sequence[dict[str, Any]] = (),
-) -> list[Proposal]:
-    """Draw up to `count` candidates, as a pure function of the arguments.
+) -> dict[Candidate, optuna.Trial]:
+    """Draw up to `count` candidates, each with its trial, as a pure function of the arguments.
 
     `accept` returns the candidate to train, or None to pass it over. Fewer than `count` proposals
     mean that the space is used up. `openings` are the entries of `portfolio` to try first.
     """
-    proposals: list[Proposal] = []
+    proposals: dict[Candidate, optuna.Trial] = {}
     with quiet_optuna():
         guided = optuna.create_study(
             direction="maximize", sampler=SAMPLERS[sampler](seed, portfolio)
@@ -55,22 +56,20 @@ def propose(
             guided.enqueue_trial(parameters)
         unguided = optuna.create_study(sampler=RandomSampler(seed=seed + 1))
         listed = islice(every_trial(), _LISTED_TRIES)
-        describe = cache(distribution_to_json)
         while len(proposals) < count:
             for trial in chain(_ask(guided, _SAMPLER_TRIES), _ask(unguided, _RANDOM_TRIES), listed):
                 if candidate := accept(_call(space, trial)):
                     break
             else:
                 break
-            drawn_from: dict[str, BaseDistribution] = trial.distributions
-            proposals.append(
-                Proposal(
-                    candidate=candidate,
-                    params=trial.params,
-                    distributions={name: describe(each) for name, each in drawn_from.items()},
-                )
-            )
+            proposals[candidate] = trial
     return proposals
+
+
+def drawn_from(trial: optuna.Trial) -> dict[str, Any]:
+    """What a result stores of its trial, so that a later batch's sampler can learn from it."""
+    distributions = {name: _describe(each) for name, each in trial.distributions.items()}
+    return {"params": trial.params, "distributions": distributions}
 
 
 def _ask(study: optuna.Study, times: int) -> Iterator[optuna.Trial]:

@@ -11,13 +11,11 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import BaseJournalBackend
 from optuna.trial import FrozenTrial
 
-from nas.storage.files import write_atomically
+from nas.storage.files import STUDY, write_atomically
 from nas.storage.records import Result
-from nas.storage.store import Store, search_batch
+from nas.storage.run_store import RunStore, search_batch
 from nas.tuning.history import as_trial
 from nas.tuning.proposals import quiet_optuna
-
-STUDY = "study.log"
 
 
 class _Journal(BaseJournalBackend):
@@ -60,7 +58,7 @@ def _trial(result: Result) -> FrozenTrial:
     return trial
 
 
-def study_journal(store: Store) -> str:
+def study_journal(store: RunStore) -> str:
     return _Study(store.manifest.name).lines(store.results)
 
 
@@ -70,7 +68,7 @@ class LiveStudy:
     Batches are appended in the order they were proposed, so a trial's number is the leaderboard's.
     """
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: RunStore) -> None:
         self._store, self._study, self._next = store, _Study(store.manifest.name), 0
         write_atomically(store.path / STUDY, self._new_lines())
 

@@ -7,20 +7,21 @@ from scipy.stats import binomtest
 from support import command
 
 from gnnformer import InputError
-from nas.experiments import experiment
+from nas.cli.console import Console
+from nas.execution.session import Session
 from nas.experiments.ablation.ablation import Ablation
 from nas.experiments.ablation.export import export
 from nas.experiments.ablation.models import COMPARISONS, MODELS, recipes
 from nas.experiments.ablation.settings import AblationSettings
-from nas.experiments.ledger import Ledger
 from nas.storage.settings import Resources
+from nas.storage.store import ExperimentStore
 
 SHORT = ["--dataset", "synthetic", "--num-nodes", 80, "--max-epochs", 4, "--num-splits", 2]
 
 
 def ablate(out, resume=None, **settings):
     resources = Resources(no_ray=True, device="cpu")
-    Ablation.conduct(AblationSettings.parse(settings), resources, out, resume, export)
+    Ablation.conduct(AblationSettings.parse(settings), resources, out, resume, Console(), export)
     return pd.read_csv((out or resume) / "ablation.csv", index_col="model")
 
 
@@ -55,13 +56,14 @@ def test_a_handful_of_test_nodes_gives_wide_intervals(ablated):
 
 
 def test_every_model_is_tuned_alike_and_on_validation_alone(ablated):
-    scores = Ledger.open(ablated, "ablate").scores
+    batches = ExperimentStore.open(ablated).batches.values()
+    scores = {result.key: result for batch in batches for result in batch.results}
     table = pd.read_csv(ablated / "ablation.csv", index_col="model")
     for name in MODELS:
         tried = [scores[f"{name}-{number}-tuning"] for number in range(2)]
-        assert [(len(score.val), score.test) for score in tried] == [(2, ())] * 2
+        assert [(len(score.splits), score.test) for score in tried] == [(2, ())] * 2
         chosen = [recipe.lr for recipe in recipes(2, 4)].index(table["lr"][name])
-        assert sum(tried[chosen].val) >= sum(tried[1 - chosen].val) - 1e-9
+        assert tried[chosen].val >= tried[1 - chosen].val - 1e-9
 
 
 def test_it_resumes_to_the_same_scores(ablated, tmp_path):
@@ -84,10 +86,8 @@ def test_the_page_holds_the_plot_and_both_tables(ablated, browser):
 
 
 def test_a_model_that_cannot_fit_or_is_too_slow_is_reported(tmp_path, monkeypatch):
-    allocation = experiment.allocate_locally
-    monkeypatch.setattr(
-        experiment, "allocate_locally", lambda *a: replace(allocation(*a), memory=2**21)
-    )
+    allocate = Session.allocate
+    monkeypatch.setattr(Session, "allocate", lambda *a: replace(allocate(*a), memory=2**21))
     short = {"source": {"dataset": "synthetic"}, "budget": 1, "max_epochs": 2, "num_splits": 1}
     table = ablate(tmp_path / "a", models=["GAT,mlp"], **short)
     assert table["state"].to_dict() == {"mlp": "complete", "gat": "does not fit in memory"}

@@ -13,13 +13,14 @@ from support import QUICK, command, small_graph, start, wait_until
 import nas
 from gnnformer import InputError
 from gnnformer.config import BLOCKS
+from nas.cli.console import Console
 from nas.experiments.trends.settings import TrendSettings
 from nas.experiments.trends.sweep import RECIPE, Trends
 from nas.results.intervals import Scorer
 from nas.storage.models import read_outputs
 from nas.storage.nodes import read_nodes
+from nas.storage.run_store import RunStore
 from nas.storage.settings import Resources
-from nas.storage.store import Store
 
 SHORT = ["--max-depth", 1, "--max-epochs", 8, "--num-splits", 2, "--device", "cpu"]
 NAMES = ["=cmd", "<img src=x onerror=alert(1)>", "$x^{$ 図"]
@@ -35,7 +36,9 @@ def sweep(out, resume=None, **settings):
     """Train in this process, and return the table without drawing anything."""
     tables, resources = [], Resources(no_ray=True, device="cpu", workers=1)
     settings = TrendSettings.parse(settings).resolved()
-    Trends.conduct(settings, resources, out, resume, lambda done: tables.append(done.table()))
+    Trends.conduct(
+        settings, resources, out, resume, Console(), lambda done: tables.append(done.table())
+    )
     return tables[0]
 
 
@@ -67,7 +70,7 @@ def test_a_row_is_what_training_that_stack_alone_gives(swept, files, tmp_path):
     run = nas.run_training(
         RECIPE.replace(blocks="PT"), files[2], out=tmp_path, **QUICK | {"max_epochs": 8}
     )
-    store, nodes = Store.open(run.path), read_nodes(run.path)
+    store, nodes = RunStore.open(run.path), read_nodes(run.path)
     # A sweep scores each split's own outputs, with no calibration.
     outputs = [read_outputs(store.model_path(run.best.key, split)) for split in (0, 1)]
     alone = [run.summary["best"]["val"], Scorer(nodes, "accuracy", 1).mean(outputs)]
@@ -121,13 +124,13 @@ def test_a_resumed_sweep_refuses_other_settings_and_other_data(tmp_path):
 
 
 def test_generated_graphs_hit_the_homophily_and_share_all_else():
-    subjects = Trends.load(TrendSettings(synthetic=True, steps=5, seeds=2, degree=6, classes=4))
+    datasets = Trends.load(TrendSettings(synthetic=True, steps=5, seeds=2, degree=6, classes=4))
     within = np.tile(np.linspace(0, 0.96, 5), 2)
-    facts = pd.DataFrame([subject.note.facts for subject in subjects])
+    facts = pd.DataFrame([dataset.summary.facts for dataset in datasets])
     assert facts["edge_homophily"].tolist() == pytest.approx(within, abs=1e-3)
     assert facts["adjusted_homophily"].tolist() == pytest.approx((within - 0.25) / 0.75, abs=0.01)
     assert (2 * facts["edges"] / facts["nodes"] == 6).all()
-    prints = pd.DataFrame([subject.note.fingerprint for subject in subjects]).nunique()
+    prints = pd.DataFrame([dataset.summary.fingerprint for dataset in datasets]).nunique()
     assert prints[["features", "labels", "splits", "edges"]].tolist() == [2, 2, 2, 10]
 
 

@@ -24,7 +24,7 @@ from support import (
     wait_for_batches,
 )
 
-from nas.execution.ray.connection import LOOPBACK
+from nas.execution.ray.local import LOOPBACK
 
 HEAD, OTHER = "10.213.0.1", "10.213.0.2"
 RAY = str(Path(sys.executable).with_name("ray"))

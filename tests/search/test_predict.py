@@ -14,7 +14,7 @@ import nas
 from gnnformer import Candidate, InputError
 from nas.results.prediction import write_predictions
 from nas.storage.models import read_outputs
-from nas.storage.store import Store
+from nas.storage.run_store import RunStore
 
 GRAPH = small_graph(splits=2)
 TRUTH = np.array(GRAPH.classes)[GRAPH.labels]
@@ -28,7 +28,7 @@ ORACLES = {
 
 def uncalibrated(run):
     """The run's store, giving the models' own probabilities."""
-    store = Store.open(run.path)
+    store = RunStore.open(run.path)
     store.manifest = store.manifest.model_copy(update={"calibrated": False})
     return store
 

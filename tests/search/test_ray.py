@@ -34,8 +34,9 @@ from support import (
 
 import nas
 from gnnformer import InputError
-from nas.execution.job import Job
-from nas.execution.ray.connection import LOOPBACK, environment
+from nas.execution.ray.connection import environment
+from nas.execution.ray.local import LOOPBACK
+from nas.tuning.halving import TrainingJob
 
 SEARCH = [*QUICK_OPTIONS, "--budget", 63]
 ENDLESS = [*QUICK_OPTIONS, "--budget", 100_000]
@@ -259,12 +260,12 @@ def test_callbacks_without_ray_are_an_error(tmp_path):
 
 @pytest.mark.parametrize("no_ray", [False, True])
 def test_a_bug_in_a_worker_is_told_once_with_its_traceback_kept(ray, tmp_path, no_ray, capsys):
-    class Buggy(Job):
+    class Buggy(TrainingJob):
         def run(self, trainer, reporter):
             raise RuntimeError("CUDA error: an illegal memory access\nCompile with `DSA` to ...")
 
     with (
-        mock.patch("nas.tuning.controller.Job", Buggy),
+        mock.patch("nas.tuning.candidates.TrainingJob", Buggy),
         pytest.raises(InputError, match=r"pilot-. failed: .*illegal memory access\. .*--resume"),
     ):
         nas.run_search("synthetic", 3, out=tmp_path, no_ray=no_ray, progress=True, **QUICK)

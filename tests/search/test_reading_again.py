@@ -14,10 +14,10 @@ from gnnformer.graph import Graph
 from gnnformer.training.task import Task
 from nas.experiments.datasets import Dataset
 from nas.storage.graphs import read_graph, read_graph_again, stored_source
-from nas.storage.manifest import describe_run
+from nas.storage.manifest import RunManifest
 from nas.storage.nodes import ENCODING, NODES, read_nodes, write_nodes
+from nas.storage.run_store import RunStore
 from nas.storage.settings import Evaluation, Resources, Settings
-from nas.storage.store import Store
 
 RANDOM = np.random.default_rng(4)
 FRAME = nodes(60, views=RANDOM.lognormal(5, 3, 60).round(1), plan=["basic", "pro"] * 30)
@@ -28,10 +28,10 @@ def begin(folder, source, label=None):
     """The folder of a run that has trained nothing yet."""
     settings = Settings(seed=3)
     graph, protocol, splits = read_graph(source, label, settings)
-    about = {"settings": settings, "resources": Resources(), "space": None, "protocol": protocol}
+    about = {"settings": settings, "resources": Resources(), "kind": "search", "protocol": protocol}
     source = stored_source(source, label)
-    store = Store.create(
-        folder, describe_run(graph, splits, Task.of(graph, splits), source=source, **about)
+    store = RunStore.create(
+        folder, RunManifest.of(graph, splits, Task.of(graph, splits), source=source, **about)
     )
     write_nodes(folder, graph, splits)
     return store
@@ -94,8 +94,8 @@ def test_an_ablation_of_format_1_gets_its_scales_and_splits_back(tmp_path):
     features = [(m - m.mean()) / np.sqrt(np.square(m - m.mean()).mean()) for m in measures]
     parts = {name: getattr(graph, name) for name in ("adjacency", "labels", "classes", "ids")}
     then = Graph(name=graph.name, features=np.stack(features, 1).astype(np.float32), **parts)
-    note, now = Dataset.of(then, settings, 2).note, Dataset.of(graph, settings, 2, source=source)
-    assert {k for k, v in note.fingerprint.items() if v != now.note.fingerprint[k]} == {
+    note, now = Dataset.of(then, settings, 2).summary, Dataset.of(graph, settings, 2, source=source)
+    assert {k for k, v in note.fingerprint.items() if v != now.summary.fingerprint[k]} == {
         *("features", "splits")
     }
     np.testing.assert_array_equal(now.resumed(note, 2).task.features, then.features)

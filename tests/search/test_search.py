@@ -17,10 +17,10 @@ import nas
 from gnnformer import Candidate, GraphSource, InputError
 from gnnformer.data.splits import sealed_splits
 from gnnformer.data.synthetic import synthetic_graph
-from nas.storage import store as store_module
+from nas.storage import selection
+from nas.storage.run_store import RunStore
 from nas.storage.settings import Settings
-from nas.storage.store import Store
-from nas.tuning import halving
+from nas.tuning.halving import TrainingJob
 from nas.tuning.rungs import set_rungs
 from search_spaces import Space, wide
 
@@ -61,7 +61,7 @@ def test_the_run_folder_holds_what_the_search_found(given_run):
     first, last = study.trials[0], study.trials[-1]
     assert first.datetime_start < first.datetime_complete < last.datetime_complete
     assert last.datetime_complete.timestamp() == pytest.approx(
-        Store.open(path).results[-1].ended, abs=1e-3
+        RunStore.open(path).results[-1].ended, abs=1e-3
     )
     assert study.best_value == pytest.approx(board["val"][0])
 
@@ -88,14 +88,14 @@ def test_the_result_depends_on_the_seed_and_not_on_the_workers_timing(tmp_path, 
         )
         return outcome_of(run.path)
 
-    first, run_jobs = search("one worker", workers=1), halving.run_jobs
+    first, run = search("one worker", workers=1), TrainingJob.run
 
-    def erratic(trainer, jobs, reporter):
-        time.sleep(1.5 if jobs[0].name == "search-000000" else 0)
-        return run_jobs(trainer, jobs, reporter)
+    def erratic(job, trainer, reporter):
+        time.sleep(1.5 if job.name == "search-000000" else 0)
+        return run(job, trainer, reporter)
 
     assert search("other seed", seed=1) != first
-    monkeypatch.setattr(halving, "run_jobs", erratic)
+    monkeypatch.setattr(TrainingJob, "run", erratic)
     assert search("two workers", workers=2) == first
 
 
@@ -172,11 +172,11 @@ def test_time_limits_read_as_people_write_them(text, seconds):
 
 
 def test_stored_weights_stay_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr(store_module, "ENSEMBLE_SIZE", 2)
+    monkeypatch.setattr(selection, "ENSEMBLE_SIZE", 2)
     run = nas.run_search(
         small_graph(), 54, space=wide.replace(depth=1, hidden=8), out=tmp_path, **QUICK
     )
-    store = Store.open(tmp_path)
+    store = RunStore.open(tmp_path)
     assert len(store.finalists) > 3
     for split in range(2):
         best = sorted(
@@ -290,7 +290,7 @@ def test_a_search_opens_with_the_entry_of_the_most_similar_graph(within, nodes, 
 
 @pytest.mark.parametrize(("val_nodes", "kept"), [(2500, 2), (40, 3), (None, 4)])
 def test_a_finalist_far_behind_stays_out_of_the_ensemble(given_run, val_nodes, kept):
-    store = Store.open(given_run.path)
+    store = RunStore.open(given_run.path)
     store.manifest = store.manifest.model_copy(update={"val_nodes": val_nodes})
     first = store.finalists[0]
     store.finalists = [

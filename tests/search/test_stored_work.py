@@ -9,8 +9,8 @@ from support import batch_files, command, outcome_of
 
 import nas
 from gnnformer import InputError
-from nas.experiments.ledger import Ledger
-from nas.storage.store import Store
+from nas.storage.run_store import RunStore
+from nas.storage.store import ExperimentStore
 
 TESTS = Path(__file__).parents[1]
 DAMAGE = {
@@ -26,7 +26,7 @@ def contents(folder):
 
 
 def holder_of_the_best(run):
-    key = Store.open(run).finalists[0].key
+    key = RunStore.open(run).finalists[0].key
     return next(file for file in batch_files(run) if key in file.read_text())
 
 
@@ -56,7 +56,7 @@ def test_resuming_trains_the_damaged_batch_alone_and_restores_the_results(undist
 
 
 def test_resuming_restores_lost_weights(undisturbed, moved):
-    store = Store.open(moved)
+    store = RunStore.open(moved)
     DAMAGE["torn"](store.model_path(store.finalists[0].key, 1))
     next(moved.glob("baseline/*.safetensors")).unlink()
     run, whole = nas.resume_search(moved, device="cpu"), nas.Run.open(undisturbed)
@@ -65,12 +65,12 @@ def test_resuming_restores_lost_weights(undisturbed, moved):
 
 
 def test_displaced_weights_are_trained_again_if_a_lost_batch_comes_back_worse(moved):
-    lost, store = holder_of_the_best(moved), Store.open(moved)
+    lost, store = holder_of_the_best(moved), RunStore.open(moved)
     batch = store.batches[lost.stem]
     heir = next(result for result in store.finalists if result not in batch.results)
     store.model_path(heir.key, 0).unlink(missing_ok=True)
     lost.unlink()
-    store = Store.open(moved, repair=True)
+    store = RunStore.open(moved, repair=True)
     assert store.lost == [lost.stem]
     failed = [r.model_copy(update={"state": "failed", "splits": ()}) for r in batch.results]
     store.add(lost.stem, batch.model_copy(update={"results": tuple(failed)}), {})
@@ -83,10 +83,10 @@ def test_a_gap_in_a_run_of_format_1_is_noticed(moved):
     manifest = json.loads((moved / "run.json").read_text())
     del manifest["recorded"]
     (moved / "run.json").write_text(json.dumps(manifest | {"format": 1}))
-    assert len(Store.open(moved).results) == 63
+    assert len(RunStore.open(moved).results) == 63
     batch_files(moved)[1].unlink()
     with pytest.raises(InputError, match=r"search-000001\.json is missing"):
-        Store.open(moved)
+        RunStore.open(moved)
 
 
 @pytest.mark.parametrize(
@@ -113,13 +113,13 @@ def test_an_experiments_records_are_held_to_the_same(tmp_path):
     torn, newer = folder / "batches/mlp.json", folder / "batches/no-ffn.json"
     DAMAGE["torn"](torn)
     with pytest.raises(InputError, match=r"mlp\.json is missing or damaged.*nas\.ablate --resume"):
-        Ledger.open(folder, "ablate")
+        ExperimentStore.open(folder)
     sound = newer.read_text()
     newer.write_text(json.dumps(json.loads(sound) | {"mood": 1}))
     before = contents(folder)
     with pytest.raises(InputError, match="Upgrade gnnformer-nas"):
-        Ledger.open(folder, "ablate", repair=True)
+        ExperimentStore.open(folder, repair=True)
     assert contents(folder) == before
     newer.write_text(sound)
-    ledger = Ledger.open(folder, "ablate", repair=True)
-    assert ledger.lost == ["mlp"] and "mlp" not in ledger.scores and "no-ffn" in ledger.scores
+    store = ExperimentStore.open(folder, repair=True)
+    assert store.lost == ["mlp"] and "mlp" not in store.batches and "no-ffn" in store.batches

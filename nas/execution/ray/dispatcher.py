@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from nas.execution.failures import Failure, NoWorkerError
-from nas.execution.job import Work
+from nas.execution.job import Job, Outcome
 from nas.execution.resources import Allocation
 from nas.execution.schedule import Schedule
 
@@ -30,16 +30,19 @@ class Dispatcher:
     """
 
     def __init__(
-        self, schedule: Schedule, allocation: Callable[[], Allocation], stopping: Callable[[], bool]
+        self,
+        schedule: Schedule[Any],
+        allocation: Callable[[], Allocation],
+        stopping: Callable[[], bool],
     ) -> None:
-        self.jobs: dict[str, Work | None] = {}
+        self.jobs: dict[str, Job | None] = {}
         self.idle: list[str] = []
         self.relieved: str | None = None
         self.error: Exception | None = None
         self._schedule, self._recount, self._stopping = schedule, allocation, stopping
         self._seats, self._counted = allocation().count, time.monotonic()
         self._starting: set[str] = set()
-        self._again: list[Work] = []
+        self._again: list[Job] = []
         self._failures: Counter[str] = Counter()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -63,7 +66,7 @@ class Dispatcher:
             self._starting.add(trial_id)
         return trial_id in self.jobs
 
-    def finish(self, trial_id: str, outcomes: Sequence[Any] | Failure) -> None:
+    def finish(self, trial_id: str, outcomes: Sequence[Outcome] | Failure) -> None:
         self.jobs[trial_id] = None
         self.idle.append(trial_id)
         self._starting.discard(trial_id)
@@ -80,7 +83,7 @@ class Dispatcher:
             self.idle.remove(trial_id)
         if job := self.jobs.pop(trial_id, None):
             self._again.append(job)
-            self._schedule.retrying(job)
+            self._schedule.display.say(f"A worker failed or was lost, so {job.name} runs again.")
         self._count_failure(job.name if job else STARTING, why)
 
     def start_over(self, why: str) -> None:

@@ -13,7 +13,7 @@ from ray import tune
 from gnnformer.training.allocator import keep_freed_memory
 from gnnformer.training.task import Task
 from nas.execution.failures import Failure
-from nas.execution.job import Reporter, Row, Work
+from nas.execution.job import Job, Reporter, Row
 from nas.execution.resources import Allocation
 
 OUTCOMES = "outcomes"  # in a trial's last row: what its job returned, or a `Failure`
@@ -40,7 +40,7 @@ class TuneWorker(tune.Trainable):
         gc.set_threshold(50_000)
         gc.enable()
 
-        self._jobs: SimpleQueue[Work] = SimpleQueue()
+        self._jobs: SimpleQueue[Job] = SimpleQueue()
         self._rows: SimpleQueue[Row] = SimpleQueue()
         self._title = "ready"
         threading.Thread(target=lambda: self._serve(Worker(tasks, allocation)), daemon=True).start()
@@ -48,7 +48,7 @@ class TuneWorker(tune.Trainable):
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
 
-    def assign(self, job: Work | None) -> None:
+    def assign(self, job: Job | None) -> None:
         """Begin a trial. One without a job only shows that the worker has started."""
         if job is None:
             self._rows.put({OUTCOMES: ()})
@@ -66,7 +66,7 @@ class TuneWorker(tune.Trainable):
         while True:
             self._train(worker, self._jobs.get())
 
-    def _train(self, worker: Any, job: Work) -> None:
+    def _train(self, worker: Any, job: Job) -> None:
         reported: set[str] = set()
 
         def report(row: Row, **more: Any) -> None:
@@ -80,7 +80,7 @@ class TuneWorker(tune.Trainable):
             _log(outcomes.traceback)
             self._rows.put({OUTCOMES: outcomes})
             return
-        rows = [row for outcome in outcomes for row in job.rows(outcome)]
+        rows = [row for outcome in outcomes for row in outcome.rows]
         *others, best = [r for r in rows if r["key"] not in reported] or [{}]
         for row in others:
             report(row)

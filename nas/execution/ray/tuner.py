@@ -14,13 +14,12 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from gnnformer.errors import InputError
-from gnnformer.training.task import Task
-from nas.execution.ray.connection import TUNE, environment, quiet_ray
+from nas.execution.ray.connection import environment, quiet_ray
 from nas.execution.ray.dispatcher import STARTING, Dispatcher
 from nas.execution.ray.trainable import OUTCOMES, TuneWorker
 from nas.execution.resources import Allocation
 from nas.execution.schedule import Schedule
-from nas.storage.files import write_atomically
+from nas.storage.files import TUNE, write_atomically
 
 _SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a table even at verbosity 0
@@ -32,16 +31,15 @@ _SETTINGS = {
 
 
 def run_on_tune(
-    schedule: Schedule,
-    tasks: Sequence[Task],
+    schedule: Schedule[Any],
     allocation: Callable[[], Allocation],
+    callbacks: Sequence[tune.Callback],
     stopping: Callable[[], bool],
-    callbacks: Sequence[tune.Callback] = (),
 ) -> None:
     """Run the schedule on the connected Ray. `allocation` is asked again, as nodes come and go."""
     first, dispatcher = allocation(), Dispatcher(schedule, allocation, stopping)
     worker = tune.with_parameters(
-        TuneWorker, tasks=tasks, allocation=first
+        TuneWorker, tasks=schedule.tasks, allocation=first
     )  # sent once, by the object store
     worker.__name__ = worker.__qualname__ = "Worker"  # which the dashboard shows
     needs = {"GPU": 1} if first.device == "cuda" else {"CPU": first.threads}

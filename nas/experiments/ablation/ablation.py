@@ -3,35 +3,36 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from statistics import fmean
 
 from gnnformer.config import Baseline, Candidate, Training
 from gnnformer.data.load import load_graph
-from nas.cli.console import Console
-from nas.execution.job import Work
-from nas.experiments.ablation.measuring import Measure, Measured
+from nas.execution.job import Job
+from nas.execution.schedule import Display
+from nas.experiments.ablation.measuring import Measure
 from nas.experiments.ablation.models import MODELS, recipes
 from nas.experiments.ablation.settings import AblationSettings
 from nas.experiments.datasets import Dataset
 from nas.experiments.experiment import Experiment
-from nas.experiments.fitting import Fit, Fitted
-from nas.experiments.ledger import Entry, Ledger, Score
+from nas.storage.records import ExperimentResult
+from nas.storage.store import ExperimentStore
 
 _TUNING_NODES = 400  # validation nodes, summed over the splits that tuning uses
 
 
 class Ablation(Experiment[AblationSettings]):
-    """A score's label is the model's name, followed by the recipe's number while it is tuned."""
+    """A result's key is a model's name: alone, with `-cost`, or with a recipe and `-tuning`."""
 
-    command = "ablate"
+    kind = "ablate"
     movable = frozenset({"source"})
+    with_intervals = True
 
-    def __init__(self, ledger: Ledger, settings: AblationSettings, console: Console) -> None:
-        super().__init__(ledger, settings, console)
+    def __init__(
+        self, store: ExperimentStore, display: Display, settings: AblationSettings
+    ) -> None:
+        super().__init__(store, display, settings)
         for name in self.names:  # a score counts only with the records that led to it
-            cost = ledger.costs.get(name)
-            if cost is None or (not cost.failure and len(self._tried(name)) < len(self.recipes)):
-                ledger.scores.pop(name, None)
+            if not self.measured(name) or len(self._tried(name)) < len(self.recipes):
+                self.results.pop(name, None)
 
     @classmethod
     def load(cls, settings: AblationSettings) -> list[Dataset]:
@@ -47,91 +48,79 @@ class Ablation(Experiment[AblationSettings]):
 
     @property
     def tuning_splits(self) -> int:
-        (note,) = self.ledger.charter.graphs
-        return min(note.num_splits, math.ceil(_TUNING_NODES / note.val_nodes))
+        (summary,) = self.store.manifest.graphs
+        return min(summary.num_splits, math.ceil(_TUNING_NODES / (summary.val_nodes or 1)))
+
+    def measured(self, name: str) -> ExperimentResult | None:
+        return self.results.get(f"{name}-cost")
+
+    def seconds(self, name: str) -> float:
+        """Of an epoch. They are 0 for a model that is not measured, or is not to be trained."""
+        measured = self.measured(name)
+        return (measured and not measured.failure and measured.cost and measured.cost.seconds) or 0
+
+    def final(self, name: str) -> ExperimentResult | None:
+        """A model's last result: its tuned score, or why it has none."""
+        if (measured := self.measured(name)) and measured.failure:
+            return measured
+        if len(tried := self._tried(name)) == len(self.recipes) and not self.best_recipe(name):
+            return tried[0]
+        return self.results.get(name)
 
     def progress(self) -> tuple[int, int]:
         each = len(self.recipes) + 1
-        done = (
-            each if name in self.ledger.scores else len(self._tried(name)) for name in self.names
-        )
+        done = (each if self.final(name) else len(self._tried(name)) for name in self.names)
         return sum(done), each * len(self.names)
 
     def share_done(self) -> float:
         """A transformer's epoch can cost fifty of another model's."""
-        costs, splits = self.ledger.costs, self.ledger.charter.graphs[0].num_splits
-        if len(costs) < len(self.names) or self.complete:
+        if not all(map(self.measured, self.names)) or self.complete:
             return float(self.complete)
-        each, done, total = len(self.recipes) * self.tuning_splits + splits, 0.0, 0.0
-        for name, cost in costs.items():
-            if cost.seconds and not cost.failure:
-                tuned = len(self._tried(name)) * self.tuning_splits
-                done += cost.seconds * (each if name in self.ledger.scores else tuned)
-                total += cost.seconds * each
-        return done / total if total else 0.0
+        each = len(self.recipes) * self.tuning_splits + self.store.manifest.graphs[0].num_splits
+        done = sum(
+            self.seconds(name)
+            * (each if self.final(name) else len(self._tried(name)) * self.tuning_splits)
+            for name in self.names
+        )
+        return done / (each * sum(map(self.seconds, self.names)) or 1)
 
     def best_recipe(self, name: str) -> Training | None:
         """By validation score, and then by loss."""
         tried = {number: s for number, s in self._tried(name).items() if not s.failure}
-        ranked = sorted(
-            tried, key=lambda n: (-round(fmean(tried[n].val), 12), fmean(tried[n].loss))
-        )
-        return self.recipes[ranked[0]] if ranked else None
+        return self.recipes[min(tried, key=lambda n: tried[n].standing)] if tried else None
 
-    def jobs(self) -> Iterator[Work | None]:
-        scores = self.ledger.scores
+    def jobs(self) -> Iterator[Job | None]:
         for name in self.names:
-            if name not in self.ledger.costs:
+            if not self.measured(name):
                 yield Measure(
                     name=f"{name}-cost",
-                    label=name,
                     model=MODELS[name].shape,
+                    worker=self.allocation.each,
                     memory=self.allocation.memory,
                     slowest=self.settings.slowest_epoch,
                 )
-            while name not in self.ledger.costs:  # so that nothing else runs meanwhile
-                yield None
+            yield from self.wait([f"{name}-cost"])  # so that nothing else runs meanwhile
         # The slowest first, or one worker would end up alone with them.
-        left = [name for name in self.names if name not in scores]
-        left.sort(key=lambda name: -(self.ledger.costs[name].seconds or 0))
+        left = [name for name in self.names if not self.final(name)]
+        left.sort(key=self.seconds, reverse=True)
         for name in left:
             for number, recipe in enumerate(self.recipes):
-                if (label := f"{name}-{number}-tuning") not in scores:
-                    yield Fit(
-                        name=label,
-                        models={label: _model(name, recipe)},
-                        splits=self.tuning_splits,
-                        seed=self.settings.seed,
-                        test="nothing",
-                    )
+                if (key := f"{name}-{number}-tuning") not in self.results:
+                    models = {key: _model(name, recipe)}
+                    yield self.job(key, models, self.tuning_splits, seed=self.settings.seed)
+        # A new seed, or a model would repeat the luck that its recipe was chosen for.
+        splits, seed = self.datasets[0].summary.num_splits, self.settings.seed + 1
         for name in left:
             while len(self._tried(name)) < len(self.recipes):
                 yield None
             if best := self.best_recipe(name):
-                yield Fit(
-                    name=name,
-                    models={name: _model(name, best)},
-                    splits=self.datasets[0].note.num_splits,
-                    seed=self.settings.seed + 1,  # or it would repeat the luck it was chosen for
-                    test="intervals",
-                )
-            else:
-                self.ledger.add(name, Entry(scores={name: self._tried(name)[0]}))
+                yield self.job(name, {name: _model(name, best)}, splits, seed=seed, keep="outputs")
         while not self.complete:
             yield None
 
-    def record(self, outcome: Fitted | Measured) -> None:
-        if isinstance(outcome, Fitted):
-            return super().record(outcome)
-        name, cost = outcome.job.label, outcome.cost
-        failed = {name: Score(failure=cost.failure)} if cost.failure else {}
-        cost = cost.model_copy(update={"worker": self.allocation.each})
-        self.ledger.add(outcome.job.name, Entry(costs={name: cost}, scores=failed))
-        self.show_progress(f"timed {name}")
-
-    def _tried(self, name: str) -> dict[int, Score]:
-        labels = {number: f"{name}-{number}-tuning" for number in range(len(self.recipes))}
-        return {n: self.ledger.scores[k] for n, k in labels.items() if k in self.ledger.scores}
+    def _tried(self, name: str) -> dict[int, ExperimentResult]:
+        keys = {number: f"{name}-{number}-tuning" for number in range(len(self.recipes))}
+        return {number: self.results[key] for number, key in keys.items() if key in self.results}
 
 
 def _model(name: str, recipe: Training) -> Candidate | Baseline:

@@ -19,20 +19,20 @@ def export(ablation: Ablation) -> None:
     models = model_table(ablation)
     if models.empty:
         return
-    comparisons, charter = comparison_table(ablation, models), ablation.ledger.charter
-    (note,) = charter.graphs
-    worker = ablation.ledger.costs[models["model"][0]].worker
+    comparisons, manifest = comparison_table(ablation, models), ablation.store.manifest
+    (summary,) = manifest.graphs
+    worker = next(result.cost.worker for result in ablation.results.values() if result.cost)
     method = [
-        protocol_line(dict(note) | {"splits": note.protocol}),
+        protocol_line(dict(summary) | {"splits": summary.protocol}),
         f"Each model took the best of the same {len(ablation.recipes)} recipes, by validation on "
         f"the first {ablation.tuning_splits} of the splits, and was trained again with a new seed.",
         f"An epoch is a step and a validation, timed alone on {worker}. "
         "Memory is the peak of a model's tensors.",
     ]
-    model_rows = [_model_row(row, note.num_splits) for _, row in models.iterrows()]
+    model_rows = [_model_row(row, summary.num_splits) for _, row in models.iterrows()]
     comparison_rows = [_comparison_row(row) for _, row in comparisons.iterrows()]
     with styled():
-        pictures = {"ablation": to_svg(plot_ablation(models, note.metric))}
+        pictures = {"ablation": to_svg(plot_ablation(models, summary.metric))}
     files = {
         name: table.to_csv(index=False, lineterminator="\n", float_format="%.6g")
         for name, table in {"ablation.csv": models, "comparisons.csv": comparisons}.items()
@@ -40,24 +40,24 @@ def export(ablation: Ablation) -> None:
     files |= page_files(
         "ablation.html",
         pictures,
-        name=note.name,
-        graph_line=graph_line(note.name, note.facts),
+        name=summary.name,
+        graph_line=graph_line(summary.name, summary.facts),
         method=method,
         models=[(*row[:-1], row[-1] or MODELS[row[0]].about) for row in model_rows],
         comparisons=comparison_rows,
         headings={"models": _MODEL_HEADINGS, "comparisons": _COMPARISON_HEADINGS},
-        versions=charter.versions,
+        versions=manifest.versions,
     )
     for name, content in files.items():
-        write_atomically(ablation.ledger.path / name, content)
+        write_atomically(ablation.store.path / name, content)
 
-    console = ablation.console
+    console = ablation.display
     console.table(_MODEL_HEADINGS, model_rows)
     console.paragraph(method[0])
     if comparison_rows:
         console.table(_COMPARISON_HEADINGS, comparison_rows)
     console.say()
-    console.say(f"Results are in {ablation.ledger.path}: {', '.join(files)}")
+    console.say(f"Results are in {ablation.store.path}: {', '.join(files)}")
 
 
 def _model_row(row: pd.Series, splits: int) -> tuple[str, ...]:

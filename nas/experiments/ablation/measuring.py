@@ -4,11 +4,11 @@ import time
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 from gnnformer.config import Baseline, Candidate, Training
-from nas.execution.job import Reporter, Work
-from nas.experiments.ledger import Cost
+from nas.execution.job import Job, Outcome, Reporter
+from nas.storage.records import Cost, ExperimentResult
 
 if TYPE_CHECKING:
     from gnnformer.training.trainer import Trainer
@@ -17,15 +17,21 @@ _EPOCHS, _SECONDS = 30, 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Measure(Work):
-    """`memory` is the bytes that a worker has, and `slowest` the seconds that an epoch may take."""
+class Measure(Job):
+    """Times a model alone.
 
-    label: str
+    Attributes:
+        worker: What it is timed on, in words.
+        memory: The bytes that the worker has.
+        slowest: The seconds that an epoch may take.
+    """
+
+    worker: str
     model: Candidate | Baseline
     memory: int
     slowest: float
 
-    def run(self, trainer: "Trainer", reporter: Reporter) -> list["Measured"]:
+    def run(self, trainer: "Trainer", reporter: Reporter) -> list[Outcome]:
         from gnnformer.training.meter import MemoryMeter
 
         for _ in range(2):  # the first also builds what all models share
@@ -33,7 +39,7 @@ class Measure(Work):
             with MemoryMeter(self.memory) as meter:
                 trainer.train([member], 1)
             if member.failure:
-                return [Measured(self, Cost(failure=member.failure))]
+                return self._outcome(member.failure)
 
         ticks: list[float] = []  # the first is before the pack forms, and the rest after epochs
 
@@ -44,16 +50,15 @@ class Measure(Work):
         trainer.train([member], _EPOCHS, enough)
         timed = ticks[1 : member.epoch]
         seconds = median([after - before for before, after in pairwise(timed)] or [0.0])
-        cost = Cost(
+        return self._outcome(
+            "too slow" if seconds > self.slowest else member.failure,
             parameters=sum(weight.numel() for weight in member.best.values()),
             seconds=seconds,
             peak_bytes=meter.peak,
-            failure="too slow" if seconds > self.slowest else member.failure,
         )
-        return [Measured(self, cost)]
 
-
-@dataclass(frozen=True)
-class Measured:
-    job: Measure
-    cost: Cost
+    def _outcome(self, failure: str | None, **measured: Any) -> list[Outcome]:
+        state: Literal["failed", "complete"] = "failed" if failure else "complete"
+        cost = Cost(worker=self.worker, **measured)
+        result = ExperimentResult(key=self.name, state=state, failure=failure, cost=cost)
+        return [Outcome(self, (result,))]

@@ -5,8 +5,8 @@ import pandas as pd
 
 from nas.experiments.ablation.ablation import Ablation
 from nas.experiments.ablation.models import COMPARISONS, MODELS
-from nas.experiments.ledger import Score
 from nas.results.intervals import Draws
+from nas.storage.records import Cost, ExperimentResult
 
 _MODEL_COLUMNS = ["model", "group", "state", "val", "test", "test_std", "test_low", "test_high"]
 _MODEL_COLUMNS += ["seconds_per_epoch", "best_epoch", "peak_bytes", "parameters"]
@@ -20,9 +20,9 @@ def model_table(ablation: Ablation) -> pd.DataFrame:
     """Models that a stopped ablation has not finished are left out."""
     rows = []
     for name in ablation.names:
-        if (score := ablation.ledger.scores.get(name)) is None:
+        if (score := ablation.final(name)) is None:
             continue
-        cost = ablation.ledger.costs[name]
+        cost = ablation.results[f"{name}-cost"].cost or Cost()
         row: dict[str, object] = {
             "model": name,
             "group": MODELS[name].group,
@@ -35,12 +35,12 @@ def model_table(ablation: Ablation) -> pd.DataFrame:
             tests = pd.Series(score.test, dtype=float)
             low, high = _draws(score).interval(tests.mean()) or (None, None)
             row |= dict(ablation.best_recipe(name) or {}) | {
-                "val": np.mean(score.val),
+                "val": score.val,
                 "test": tests.mean(),
                 "test_std": tests.std(ddof=0),
                 "test_low": low,
                 "test_high": high,
-                "best_epoch": np.median(score.best_epoch),
+                "best_epoch": np.median([split.best_epoch for split in score.splits]),
             }
         rows.append(row)
     table = pd.DataFrame(rows, columns=_MODEL_COLUMNS)
@@ -57,9 +57,9 @@ def comparison_table(ablation: Ablation, models: pd.DataFrame) -> pd.DataFrame:
     for change, names in COMPARISONS.items():
         if not set(names) <= set(scored.index):
             continue
-        first, second = (ablation.ledger.scores[name] for name in names)
+        first, second = (ablation.results[name] for name in names)
         by_split = pd.Series(first.test, dtype=float) - pd.Series(second.test, dtype=float)
-        samples = min(len(first.resampled), len(second.resampled))
+        samples = min(len(first.pessimistic), len(second.pessimistic))
         by_nodes = _draws(first, samples) - _draws(second, samples)
         gain, gains = by_split.mean(), by_split.dropna().to_numpy()
         luck = np.random.default_rng(0).choice(gains, (samples, len(gains))).mean(1) - gain
@@ -71,6 +71,6 @@ def comparison_table(ablation: Ablation, models: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_COMPARISON_COLUMNS)
 
 
-def _draws(score: Score, samples: int | None = None) -> Draws:
-    ends = score.resampled, score.optimistic or score.resampled
+def _draws(score: ExperimentResult, samples: int | None = None) -> Draws:
+    ends = score.pessimistic, score.optimistic
     return Draws(*(np.array(end[:samples], float) for end in ends))

@@ -13,7 +13,7 @@ _SHOWN = 12
 
 
 def export(trends: Trends, winners: pd.DataFrame) -> None:
-    table, console, path = trends.table(), trends.console, trends.ledger.path
+    table, console, path = trends.table(), trends.display, trends.store.path
     winners = kept_winners(winners, path)
     if table.empty and winners.empty:
         return
@@ -26,7 +26,7 @@ def export(trends: Trends, winners: pd.DataFrame) -> None:
         files["findings.csv"] = found.to_csv(index=False, lineterminator="\n", float_format="%.4g")
     for name, content in files.items():  # first, since the tables matter more than their picture
         write_atomically(path / name, content)
-    for name, content in trends_files(trends.ledger.charter, table, found, winners).items():
+    for name, content in trends_files(trends.store.manifest, table, found, winners).items():
         write_atomically(path / name, content)
 
     console.say()

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from nas.experiments.ledger import Charter
 from nas.experiments.trends import plots
 from nas.experiments.trends.findings import FALSE_DISCOVERIES
 from nas.experiments.trends.gains import AXES, depth_of, gains, graphs, transfers
@@ -10,13 +9,17 @@ from nas.experiments.trends.sweep import RECIPE
 from nas.experiments.trends.winners import swept_winners
 from nas.reporting.html import page_files
 from nas.reporting.style import shortened, styled, to_svg
+from nas.storage.manifest import ExperimentManifest
 
 
 def trends_files(
-    charter: Charter, table: pd.DataFrame, found: pd.DataFrame | None, searched: pd.DataFrame
+    manifest: ExperimentManifest,
+    table: pd.DataFrame,
+    found: pd.DataFrame | None,
+    searched: pd.DataFrame,
 ) -> dict[str, str]:
     """The page and its plots. Without `found` there are no scores, only the searches' winners."""
-    swept, generated = swept_winners(table), charter.settings["synthetic"]
+    swept, generated = swept_winners(table), manifest.settings["synthetic"]
     with styled():
         drawn = {f"winners-{axis}": plots.plot_winners(swept, searched, axis) for axis in AXES}
         if found is not None:
@@ -33,14 +36,14 @@ def trends_files(
 
     depths = table.groupby("graph")["blocks"].agg(lambda stacks: max(map(depth_of, stacks)))
     best = swept.set_index("graph").to_dict("index")
-    notes = [note for note in charter.graphs if note.name in depths]
+    notes = [note for note in manifest.graphs if note.name in depths]
     return page_files(
         "trends.html",
         pictures,
-        settings=charter.settings,
+        settings=manifest.settings,
         recipe=RECIPE.training,
         graphs=sorted(notes, key=lambda note: note.facts["adjusted_homophily"] or 0),
-        unfinished=len(charter.graphs) - len(notes),
+        unfinished=len(manifest.graphs) - len(notes),
         depths=depths,
         best=best,
         failed=int(table["test"].isna().sum()),
@@ -48,5 +51,5 @@ def trends_files(
         found=[] if found is None else found.to_dict("records"),
         false_discoveries=FALSE_DISCOVERIES,
         searched=searched.to_dict("records"),
-        versions=charter.versions,
+        versions=manifest.versions,
     )

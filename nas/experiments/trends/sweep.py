@@ -13,11 +13,12 @@ from gnnformer.data.load import load_graph
 from gnnformer.data.synthetic import synthetic_graph
 from gnnformer.errors import InputError
 from gnnformer.nn.layout import count_multiply_adds, training_bytes
+from nas.execution.job import Job
 from nas.experiments.datasets import Dataset
 from nas.experiments.experiment import Experiment
-from nas.experiments.fitting import Fit
-from nas.experiments.ledger import Entry, GraphNote, Score
 from nas.experiments.trends.settings import SMALL_NODES, TrendSettings
+from nas.storage.manifest import GraphSummary
+from nas.storage.records import ExperimentResult
 
 # The paper's recipe, with half its patience and half its validations.
 RECIPE = Candidate.of(blocks="TP", patience=50, validate_every=2)
@@ -29,79 +30,76 @@ _JOB_ROWS = {"cpu": 20_000, "cuda": 2_000_000}  # nodes times members, so jobs t
 
 
 class Trends(Experiment[TrendSettings]):
-    command = "trends"
+    kind = "trends"
     movable = frozenset({"datasets", "data_dir"})
 
     @classmethod
     def load(cls, settings: TrendSettings) -> list[Dataset]:
         datasets = list(_generated(settings) if settings.synthetic else _real(settings))
-        for note in (dataset.note for dataset in datasets):
-            if note.facts["adjusted_homophily"] is None:
+        for summary in (dataset.summary for dataset in datasets):
+            if summary.facts["adjusted_homophily"] is None:
                 raise InputError(
-                    f"{note.name} has no homophily to plot: no edge joins two labelled nodes, or "
-                    "all such edges lie in one class. Leave it out."
+                    f"{summary.name} has no homophily to plot: no edge joins two labelled nodes, "
+                    "or all such edges lie in one class. Leave it out."
                 )
         return datasets
 
     def progress(self) -> tuple[int, int]:
-        total = sum(2 * len(self._stacks(note)) for note in self.ledger.charter.graphs)
-        return len(self.ledger.scores), total
+        total = sum(2 * len(self._stacks(summary)) for summary in self.store.manifest.graphs)
+        return len(self.results), total
 
     def share_done(self) -> float:
         """A model's cost follows its graph's size."""
-        done, total, counts = 0.0, 0.0, Counter(label.split()[0] for label in self.ledger.scores)
+        done, total, counts = 0.0, 0.0, Counter(label.split()[0] for label in self.results)
         for number, dataset in enumerate(self.datasets):
-            cost = dataset.note.num_splits * count_multiply_adds(
+            cost = dataset.summary.num_splits * count_multiply_adds(
                 RECIPE.architecture, dataset.task.sizes
             )
             done += cost * counts[str(number)]
-            total += cost * 2 * len(self._stacks(dataset.note))
+            total += cost * 2 * len(self._stacks(dataset.summary))
         return done / total
 
-    def jobs(self) -> Iterator[Fit | None]:
+    def jobs(self) -> Iterator[Job | None]:
         for number, dataset in enumerate(self.datasets):
             missing = {}
             for at, (label, model) in enumerate(self._models(number).items()):
-                if label in self.ledger.scores:
+                if label in self.results:
                     continue
                 name = f"graph{number:03d}-{at:03d}"
                 if training_bytes(model.architecture, dataset.task.sizes) > self.allocation.memory:
-                    self.ledger.add(name, Entry(scores={label: Score(failure="out of memory")}))
+                    self.add(
+                        name, [ExperimentResult(key=label, state="failed", failure="out of memory")]
+                    )
                 else:
                     missing[name] = (label, model)
-            names, splits = list(missing), dataset.note.num_splits
+            names, splits = list(missing), dataset.summary.num_splits
             size = max(1, _JOB_ROWS[self.allocation.device] // (dataset.graph.num_nodes * splits))
             for first in range(0, len(names), size):
-                yield Fit(
-                    name=names[first],
-                    task=number,
-                    models=dict(missing[name] for name in names[first : first + size]),
-                    splits=splits,
-                    seed=self.settings.seed + (dataset.note.generator_seed or 0),
-                    test="scores",
-                )
+                models = dict(missing[name] for name in names[first : first + size])
+                seed = self.settings.seed + (dataset.summary.generator_seed or 0)
+                yield self.job(names[first], models, splits, task=number, seed=seed, keep="outputs")
         while not self.complete:
             yield None
 
     def table(self) -> pd.DataFrame:
         """A row per graph, architecture and split. A graph that is not finished is left out."""
         rows = []
-        for number, note in enumerate(self.ledger.charter.graphs):
+        for number, summary in enumerate(self.store.manifest.graphs):
             models = self._models(number)
-            if not models.keys() <= self.ledger.scores.keys():
+            if not models.keys() <= self.results.keys():
                 continue
-            about = {"graph": note.name, **note.facts, **dict(note)}
-            for (label, model), split in product(models.items(), range(note.num_splits)):
-                score, shape = self.ledger.scores[label], model.architecture
+            about = {"graph": summary.name, **summary.facts, **dict(summary)}
+            for (label, model), split in product(models.items(), range(summary.num_splits)):
+                score, shape = self.results[label], model.architecture
                 row = {"blocks": shape.name, "topology": shape.topology, "split": split}
                 if not score.failure:
-                    row |= {"val": score.val[split], "test": score.test[split]}
+                    row |= {"val": score.splits[split].val, "test": score.test[split]}
                 rows.append(about | row)
         numbers = {"val": float, "test": float, "generator_seed": "Int64", "topology": bool}
         return pd.DataFrame(rows, columns=COLUMNS).astype(numbers)
 
-    def _stacks(self, note: GraphNote) -> list[tuple[str, ...]]:
-        small = not self.settings.synthetic and (note.facts["nodes"] or 0) < SMALL_NODES
+    def _stacks(self, summary: GraphSummary) -> list[tuple[str, ...]]:
+        small = not self.settings.synthetic and (summary.facts["nodes"] or 0) < SMALL_NODES
         depths = range(1, (self.settings.max_depth or (3 if small else 2)) + 1)
         return [stack for depth in depths for stack in product(BLOCKS, repeat=depth)]
 
@@ -111,7 +109,7 @@ class Trends(Experiment[TrendSettings]):
             f"{number} {'-'.join(stack)} {topology}": recipe.replace(
                 blocks=stack, topology=topology
             )
-            for stack in self._stacks(self.ledger.charter.graphs[number])
+            for stack in self._stacks(self.store.manifest.graphs[number])
             for topology in (False, True)
         }
 
@@ -124,7 +122,7 @@ def _real(settings: TrendSettings) -> Iterator[Dataset]:
         if graph.name in seen:  # two files of one name
             graph = replace(graph, name=str(source.dataset))
         dataset = Dataset.of(graph, settings, 3 if graph.num_nodes < SMALL_NODES else 2)
-        if all(dataset.note.fingerprint != each.note.fingerprint for each in seen.values()):
+        if all(dataset.summary.fingerprint != each.summary.fingerprint for each in seen.values()):
             seen[graph.name] = dataset
             yield dataset
 

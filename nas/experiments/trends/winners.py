@@ -7,10 +7,10 @@ import pandas as pd
 
 from gnnformer.errors import InputError
 from nas.experiments.trends.gains import AXES, ROUTES
-from nas.run import Run
+from nas.results.findings import gather_findings
 from nas.storage.files import write_atomically
 from nas.storage.nodes import intact
-from nas.storage.store import read_manifest
+from nas.storage.run_store import RunStore
 
 COLUMNS = ["graph", *AXES, "blocks", "topology", "val", "route", "gain", "run"]
 
@@ -19,17 +19,14 @@ def searched_winners(runs: Sequence[Path]) -> pd.DataFrame:
     """`gain` is in test points over the run's features-only model, by way of `route`."""
     rows = []
     for path in dict.fromkeys(run.resolve() for run in runs):
-        manifest = read_manifest(path)
+        store = RunStore.open(path)
+        manifest = store.manifest
         if manifest.kind != "search":
             raise InputError(f"{path} trained one architecture, so it has no winner. Leave it out.")
         if manifest.facts["adjusted_homophily"] is None:
             raise InputError(f"The graph of {path} has no homophily to plot. Leave it out.")
-        run = Run.open(path)
-        best, blind, shape = (
-            run.summary["best"],
-            run.summary["features_only"],
-            run.best.architecture,
-        )
+        summary, shape = gather_findings(store).summary, store.finalists[0].candidate.architecture
+        best, blind = summary["best"], summary["features_only"]
         compared = blind and None not in (best["test"], blind["test"])
         rows.append(
             {

@@ -1,0 +1,95 @@
+"""Schedules that train candidates into a run folder."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from gnnformer.config import Candidate
+from gnnformer.training.task import Task
+from nas.execution.job import Job, Outcome
+from nas.execution.schedule import Display, Schedule
+from nas.storage.records import Result, Rung
+from nas.storage.run_store import RunStore, is_search, search_batch
+from nas.tuning.halving import SharedJob, TrainingJob
+
+
+class CandidateSchedule(Schedule[RunStore]):
+    """Records each score as a result, with its candidate.
+
+    Attributes:
+        notes: By a candidate's key, what else goes into its result.
+    """
+
+    def __init__(
+        self, store: RunStore, display: Display, task: Task, started: float | None = None
+    ) -> None:
+        super().__init__(store, display, started)
+        self.task = task
+        self.notes: dict[str, dict[str, Any]] = {}
+
+    @property
+    def tasks(self) -> Sequence[Task]:
+        return [self.task]
+
+    def record(self, outcome: Outcome) -> None:
+        job = outcome.job
+        assert isinstance(job, TrainingJob)
+        if job.name not in self.store.batches:  # it comes twice if its worker was taken for lost
+            notes = self.notes if is_search(job.name) else {}
+            results = [
+                Result(candidate=job.models[s.key], **dict(s) | notes.pop(s.key, {}))  # type: ignore[arg-type]
+                for s in outcome.scores
+            ]
+            self.store.add_with_models(job.name, results, self.age, outcome.models)
+
+    def job(
+        self, name: str, candidates: Sequence[Candidate], rungs: Sequence[Rung], **options: Any
+    ) -> TrainingJob:
+        options = {"seed": self.store.manifest.settings.seed, "deadline": self.deadline} | options
+        return TrainingJob(
+            name=name,
+            models={candidate.key: candidate for candidate in candidates},
+            rungs=tuple(rungs),
+            is_reference=not is_search(name),
+            **options,
+        )
+
+    def complete(self, name: str, jobs: Sequence[TrainingJob]) -> Iterator[Job | None]:
+        """Yield the jobs that are not yet recorded, as one on a GPU, and wait for them all."""
+        missing = tuple(job for job in jobs if job.name not in self.store.batches)
+        if self.allocation.device == "cuda" and len(missing) > 1:
+            yield SharedJob(name=name, jobs=missing)
+        else:
+            yield from missing
+        yield from self.wait(job.name for job in jobs)
+
+
+class OneCandidate(CandidateSchedule):
+    """Trains a candidate on every split.
+
+    A refit has no validation nodes, so it is recorded with the scores of a `validated` run.
+    """
+
+    def __init__(
+        self,
+        store: RunStore,
+        display: Display,
+        task: Task,
+        candidate: Candidate,
+        validated: Result | None = None,
+    ) -> None:
+        super().__init__(store, display, task)
+        self._candidate, self._validated = candidate, validated
+
+    def jobs(self) -> Iterator[Job | None]:
+        rung = Rung(splits=len(self.task.folds))
+        yield self.job(search_batch(0), [self._candidate], [rung], keep="weights")
+        yield from self.wait([search_batch(0)])
+
+    def record(self, outcome: Outcome) -> None:
+        if (validated := self._validated) and outcome.scores[0].is_finalist:
+            scores = {"splits": validated.splits, "rung_scores": validated.rung_scores}
+            self.notes[self._candidate.key] = scores
+        super().record(outcome)
+
+    def progress(self) -> tuple[int, int]:
+        return len(self.store.results), 1
