@@ -20,7 +20,7 @@ def search(
         Path | None, Option(metavar="RUN", help="Go on with a run, or extend its --budget.")
     ] = None,
 ) -> None:
-    """Search for the stack of P and T blocks that classifies a graph's nodes best."""
+    """Search for the graph neural network that classifies a graph's nodes best."""
     started = time.time()
     from nas.cli.console import Console
     from nas.execution.session import Session

@@ -23,7 +23,7 @@ def trends(
         Path | None, Option(metavar="DIR", help="Go on with a sweep, or plot it with other --runs.")
     ] = None,
 ) -> None:
-    """Train every small stack on many graphs, and plot how the gains follow homophily."""
+    """Train every small architecture on many graphs, and plot which suit which graphs."""
     if not (settings.datasets or settings.synthetic or runs or resume):
         raise InputError("Give --datasets NAME|FILE..., --synthetic or --runs RUN...")
     if not settings.synthetic and not resume:

@@ -11,6 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 
 from gnnformer.graph import Graph
+from nas.glossary import definition_lines
 from nas.results.wording import duration, graph_line, percent, printable, stack
 from nas.storage.records import Result
 
@@ -28,7 +29,7 @@ class Console:
             self._rich.width = 120
         self._bar: Progress | None = None
         self._first: tuple[float, float] | None = None
-        self._last_line = 0.0
+        self._last_line, self._defined_homophily = 0.0, False
 
     def close(self) -> None:
         """Take the live bar off the terminal."""
@@ -36,8 +37,9 @@ class Console:
             self._bar.stop()
         self._bar = None
 
-    def say(self, text: str = "") -> None:
-        self._rich.print(printable(text), soft_wrap=True)
+    def say(self, *lines: str) -> None:
+        """Print these lines, or an empty one."""
+        self._rich.print("\n".join(map(printable, lines)), soft_wrap=True)
 
     def paragraph(self, text: str) -> None:
         """Break lines between words on a terminal, and nowhere in a file or a pipe."""
@@ -45,6 +47,9 @@ class Console:
 
     def introduce(self, graph: Graph, facts: Mapping[str, Any]) -> None:
         self.say(graph_line(graph.name, facts))
+        if facts["adjusted_homophily"] is not None and not self._defined_homophily:
+            self._defined_homophily = True
+            self.say(*definition_lines("adjusted homophily"))
         for note in graph.notes:
             self.say(f"  {note}")
 
@@ -64,7 +69,7 @@ class Console:
             share: How much of the work is done, where the things counted differ in cost.
         """
         if isinstance(status, Result):
-            status = f"best {percent(status.val)} {stack(status.candidate.name)}"
+            status = f"best validation {percent(status.val)} ({stack(status.candidate.name)})"
         now, share = time.time(), done / total if share is None else share
         self._first = began, share_before = self._first or (now, share)
         if share > share_before:

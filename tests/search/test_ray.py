@@ -72,7 +72,8 @@ def test_a_default_search_stays_on_loopback_is_quiet_and_equals_one_without_ray(
     assert outcome_of(tmp_path / "run") == outcome_of(undisturbed)
     addresses = re.findall(r'inet_(?:addr\(|pton\(AF_INET6, )"([^"]+)"', trace.read_text())
     assert len(addresses) > 20 and set(addresses) <= set(LOCAL)
-    graph, workers, *progress = done.stdout.split("\n\n")[0].splitlines()
+    opening = done.stdout.split("\n\n")[0].splitlines()
+    graph, workers, *progress = (line for line in opening if not line.startswith(" "))
     assert graph.startswith("synthetic") and "on Ray" in workers
     progress.remove(next(line for line in progress if "dashboard: http://127.0.0.1:" in line))
     assert sorted(row["key"] for row in tune_rows(tmp_path / "run")) == sorted(

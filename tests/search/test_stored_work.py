@@ -73,7 +73,7 @@ def test_displaced_weights_are_trained_again_if_a_lost_batch_comes_back_worse(mo
     store = RunStore.open(moved, repair=True)
     assert store.lost == [lost.stem]
     failed = [r.model_copy(update={"state": "failed", "splits": ()}) for r in batch.results]
-    store.add(lost.stem, batch.model_copy(update={"results": tuple(failed)}), {})
+    store.add(lost.stem, failed, batch.seconds)
     with pytest.raises(InputError, match=f"{heir.key}.*--resume"):
         nas.Run.open(moved).predict()
     assert len(nas.resume_search(moved, device="cpu").predict()) > 0

@@ -6,13 +6,15 @@ from nas.experiments.ablation.ablation import Ablation
 from nas.experiments.ablation.models import MODELS
 from nas.experiments.ablation.plot import plot_ablation
 from nas.experiments.ablation.tables import comparison_table, model_table
+from nas.glossary import definition_lines
 from nas.reporting.html import page_files
 from nas.reporting.style import styled, to_svg
-from nas.results.wording import graph_line, percent, protocol_line
+from nas.results.wording import graph_line, percent, protocol_line, score_caption, score_terms
 from nas.storage.files import write_atomically
 
 _MODEL_HEADINGS = ("model", ">test", ">spread", ">95 % interval", ">ms an epoch", ">MiB", "")
 _COMPARISON_HEADINGS = ("change", ">points", ">95 % interval", "verdict", ">time", ">memory")
+_COMPARISON_TERMS = ("points", "feed-forward network", "residual", "topology term")
 
 
 def export(ablation: Ablation) -> None:
@@ -22,8 +24,9 @@ def export(ablation: Ablation) -> None:
     comparisons, manifest = comparison_table(ablation, models), ablation.store.manifest
     (summary,) = manifest.graphs
     worker = next(result.cost.worker for result in ablation.results.values() if result.cost)
+    scoring = dict(summary) | {"splits": summary.protocol}
     method = [
-        protocol_line(dict(summary) | {"splits": summary.protocol}),
+        protocol_line(scoring),
         f"Each model took the best of the same {len(ablation.recipes)} recipes, by validation on "
         f"the first {ablation.tuning_splits} of the splits, and was trained again with a new seed.",
         f"An epoch is a step and a validation, timed alone on {worker}. "
@@ -53,10 +56,11 @@ def export(ablation: Ablation) -> None:
 
     console = ablation.display
     console.table(_MODEL_HEADINGS, model_rows)
-    console.paragraph(method[0])
+    console.say("", score_caption(scoring), *definition_lines(*score_terms(scoring)))
     if comparison_rows:
         console.table(_COMPARISON_HEADINGS, comparison_rows)
-    console.say()
+        console.say("", *definition_lines(*_COMPARISON_TERMS))
+    console.say("")
     console.say(f"Results are in {ablation.store.path}: {', '.join(files)}")
 
 

@@ -2,14 +2,12 @@
 
 import pandas as pd
 
-from nas.experiments.trends.findings import findings
+from nas.experiments.trends.findings import findings, summary_lines
 from nas.experiments.trends.page import trends_files
 from nas.experiments.trends.sweep import Trends
 from nas.experiments.trends.winners import kept_winners
 from nas.results.tables import to_csv
 from nas.storage.files import write_atomically
-
-_SHOWN = 12
 
 
 def export(trends: Trends, winners: pd.DataFrame) -> None:
@@ -31,14 +29,7 @@ def export(trends: Trends, winners: pd.DataFrame) -> None:
 
     console.say()
     if found is not None:
-        holding = found[found["verdict"] == "holds"].sort_values("p", kind="stable")
-        if (found["verdict"] == "too few").all():
-            console.say("Intervals need at least three graphs or seeds, so no trend is judged.")
-        else:
-            console.say(f"{len(holding)} of {len(found)} trends stand out from noise.")
-        for sentence in holding["sentence"].head(_SHOWN):
-            console.say(f"  {sentence}")
-        console.say()
+        console.say(*summary_lines(found), "")
     console.say(f"Results are in {path}: trends.html, plots/, {', '.join(files)}")
 
 
