@@ -21,8 +21,10 @@ def show_results(
     """Print the best candidates, the test scores and the verdict, and define their terms."""
     if len(leaderboard) > 1:
         _show_leaders(console, leaderboard.head(_TABLE_ROWS).to_dict("records"))
+    else:
+        _define(console, f"The blocks are {stack(summary['best']['blocks'])}.", "blocks", "P", "T")
     if scores := wording.score_rows(summary):
-        console.table(wording.SCORE_HEADINGS, scores)
+        console.table(("model", ">test", ">spread", ">95 % interval", ""), scores)
         _define(console, wording.score_caption(summary), *wording.score_terms(summary))
     else:
         metric = wording.METRIC_NAMES[summary["metric"]]

@@ -15,7 +15,6 @@ _MODELS = {
     "features_only": ("features only", "a model that ignores the edges"),
     "majority": ("majority class", "always the commonest class"),
 }
-SCORE_HEADINGS = ("model", ">test", ">spread", ">95 % interval", "")
 METRIC_NAMES = {
     "accuracy": "accuracy",
     "roc-auc": "ROC AUC",
@@ -78,8 +77,7 @@ def score_caption(summary: Mapping[str, Any]) -> str:
 
 def score_terms(summary: Mapping[str, Any]) -> list[str]:
     """The glossary's terms in that table and its caption."""
-    spread = ["spread"] if summary["num_splits"] > 1 else []
-    return [METRIC_NAMES[summary["metric"]], "split", summary["splits"], *spread, "95 % interval"]
+    return [METRIC_NAMES[summary["metric"]], "split", summary["splits"], "spread", "95 % interval"]
 
 
 def protocol_line(summary: Mapping[str, Any]) -> str:
