@@ -40,7 +40,7 @@ NEED_A_GPU = {
     "physics": ("97.05", 97.3, 1),
     "facebook": ("95.53", 95.8, 1),
 }
-_HEADINGS = ("graph", "published", "goal", "ensemble", "95 % interval", "single best", "time")
+_HEADINGS = ("graph", "published", "goal", "ensemble", "95 % interval", "single best")
 
 
 class Suite:
@@ -72,7 +72,6 @@ class Suite:
             f"{score:.1f}" if score >= goal else f"**{score:.1f}**",
             " to ".join(f"{100 * mean(end):.1f}" for end in ends),
             f"{_score(runs, 'best'):.1f}",
-            f"{mean(run['seconds'] for run in runs) / 60:.1f} min",
         )
 
     def scores(self) -> Rows:

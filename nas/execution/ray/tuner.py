@@ -38,9 +38,8 @@ def run_on_tune(
 ) -> None:
     """Run the schedule on the connected Ray. `allocation` is asked again, as nodes come and go."""
     first, dispatcher = allocation(), Dispatcher(schedule, allocation, stopping)
-    worker = tune.with_parameters(
-        TuneWorker, tasks=schedule.tasks, allocation=first
-    )  # sent once, by the object store
+    # The tasks are sent once, through the object store.
+    worker = tune.with_parameters(TuneWorker, tasks=schedule.tasks, allocation=first)
     worker.__name__ = worker.__qualname__ = "Worker"  # which the dashboard shows
     needs = {"GPU": 1} if first.device == "cuda" else {"CPU": first.threads}
     folder = (schedule.folder / TUNE).resolve()
