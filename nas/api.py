@@ -40,6 +40,9 @@ def run_search(
         space: "wide", "paper", a YAML file, or a function from an Optuna trial to a `Candidate`.
         label: The node attribute to predict, for a graph file or a networkx graph.
         out: A new run folder. By default one is made under `runs/`.
+        device: "auto", "cpu" or "cuda".
+        workers: How many batches train at once. By default one for each GPU or core.
+        no_ray: Train in this process even if Ray is running.
         callbacks: Ray Tune callbacks, such as its loggers for MLflow and W&B. They need Ray.
         progress: Show what the command shows.
         **settings: `time_limit`, `sampler`, `max_parameters`, `splits`, `num_splits`, `max_epochs`,
@@ -47,6 +50,10 @@ def run_search(
 
     Raises:
         gnnformer.InputError: For a mistake in the graph or the settings.
+
+    Example:
+        run = nas.run_search("wisconsin", budget=50)
+        print(run.leaderboard.head(), run.summary["verdict"])
     """
     name, function = ("function", space) if callable(space) else (str(space), None)
     parsed = Settings.parse(settings | {"budget": budget, "space": name})
@@ -68,7 +75,13 @@ def resume_search(
 ) -> Run:
     """Go on with a search, or extend it with a larger `budget` or a new `time_limit`.
 
-    Pass `graph` and `space` again if they were objects, since the run could not store those.
+    Args:
+        path: The run's folder.
+        graph, space: Needed again if they were objects, since the run could not store those.
+        **settings: `budget` and `time_limit`. The other arguments are `run_search`'s.
+
+    Example:
+        run = nas.resume_search(run.path, budget=400)
     """
     session = _session(progress, device, workers, no_ray, callbacks)
     return continue_search(session, Path(path), Settings.parse(settings), graph, space)
@@ -88,8 +101,13 @@ def run_training(
     """Train one candidate, or the one in a YAML file, on each split of a graph.
 
     Args:
+        candidate: A `Candidate`, or the path of a `best.yaml`.
+        graph: As for `run_search`, like `label`, `out`, `device` and `progress`.
         refit: Train on every labelled node, for deployment. There is then no test score.
         **settings: `splits`, `num_splits`, `max_epochs`, `metric` and `seed`.
+
+    Example:
+        deployed = nas.run_training(run.best, "wisconsin", refit=True)
     """
     return train_candidate(
         candidate if isinstance(candidate, Candidate) else Candidate.from_yaml(candidate),

@@ -21,7 +21,12 @@ from nas.storage.run_store import RunStore
 
 
 class Run:
-    """The results in a run folder. Get one from `run_search`, `run_training` or `Run.open`."""
+    """The results in a run folder. Get one from `run_search`, `run_training` or `Run.open`.
+
+    Example:
+        run = nas.Run.open("runs/customers")
+        unlabelled = run.predict().query("role == 'unlabelled'")
+    """
 
     def __init__(self, store: RunStore) -> None:
         require_finalist(store)

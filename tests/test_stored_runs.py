@@ -61,3 +61,13 @@ def test_it_refuses_a_column_in_another_unit(stored):
     nodes.assign(age=nodes["age"].astype(int) * 12).to_csv("nodes.csv", index=False)
     with pytest.raises(InputError, match="'age' is on another scale"):
         nas.Run.open("run").predict(stored)
+
+
+@pytest.mark.parametrize("stored", STORED, indirect=True, ids=lambda folder: folder.name)
+def test_unconnected_new_nodes_change_no_stored_prediction(stored):
+    nodes = pd.read_csv("nodes.csv", dtype=str)
+    strangers = nodes.iloc[[0] * 300]
+    strangers = strangers.assign(id=[f"new{n}" for n in range(300)], plan=None)
+    pd.concat([nodes, strangers]).to_csv("nodes.csv", index=False)
+    now, before = nas.Run.open("run").predict(stored), pd.read_csv("predictions.csv")
+    pd.testing.assert_frame_equal(now[: len(nodes)], before, check_dtype=False, atol=1e-4)

@@ -243,3 +243,17 @@ def test_a_refit_trains_on_every_label_and_reports_no_test_score(tmp_path, class
     assert run.summary["ensemble"]["threshold"] == tuned.summary["ensemble"]["threshold"]
     with pytest.raises(InputError, match="Only a search"):
         nas.resume_search(run.path, graph)
+
+
+def test_unconnected_new_nodes_change_no_prediction_of_a_batch_norm(tmp_path):
+    graph, candidate = small_graph(), Candidate.of(blocks="TP-PT", norm="batch")
+    run = nas.run_training(candidate, graph, out=tmp_path, **QUICK)
+    grown = replace(
+        graph,
+        features=np.vstack([graph.features, 3 + graph.features]),
+        adjacency=sparse.block_diag([graph.adjacency] * 2, format="csr"),
+        labels=np.r_[graph.labels, [-1] * 90],
+        ids=np.r_[graph.ids, "new" + graph.ids],
+    )
+    pd.testing.assert_frame_equal(run.predict(grown)[:90], run.predict(), atol=1e-4)
+    assert run.model().state_dict()["block1.batch_norm.variance"].min() >= 0
