@@ -32,8 +32,7 @@ def show_results(
         _define(console, caption, metric, "validation")
     console.say()
     console.paragraph(summary["verdict"])
-    console.say()
-    console.say(f"Results are in {path}: best.yaml, leaderboard.csv, summary.json, report.html")
+    console.say("", f"Results are in {path}: best.yaml, leaderboard.csv, summary.json, report.html")
 
 
 def _show_leaders(console: Display, rows: list[Any]) -> None:
@@ -64,8 +63,7 @@ def _show_leaders(console: Display, rows: list[Any]) -> None:
 
 
 def _define(console: Display, caption: str, *terms: str) -> None:
-    for line in ["", caption, *definition_lines(*terms)]:
-        console.say(line)
+    console.say("", caption, *definition_lines(*terms))
 
 
 def _differences(row: dict[str, Any], twin: dict[str, Any]) -> str:
