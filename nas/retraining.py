@@ -19,6 +19,7 @@ from nas.execution.schedule import Display
 from nas.execution.session import Session
 from nas.results.ensemble import Ensemble
 from nas.results.findings import require_finalist
+from nas.results.wording import counted
 from nas.run import Run, conclude_run
 from nas.storage.files import locked, new_folder, require_free
 from nas.storage.graphs import read_graph, stored_source
@@ -68,7 +69,7 @@ def train_candidate(
         source=stored_source(source, label),
     )
     display.introduce(graph, manifest.facts)
-    display.say(f"Training {candidate.name} on {len(splits)} {protocol} splits")
+    display.say(f"Training {candidate.name} on {counted(len(splits), f'{protocol} split')}")
     path, validated = out or new_folder(graph.name), None
 
     def train(folder: Path, splits: Sequence[Split]) -> RunStore:

@@ -10,9 +10,10 @@ import rich.console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from gnnformer.errors import printable
 from gnnformer.graph import Graph
 from nas.glossary import definition_lines
-from nas.results.wording import duration, graph_line, percent, printable, stack
+from nas.results.wording import duration, graph_line, percent, stack
 from nas.storage.records import Result
 
 _SECONDS_BETWEEN_LINES = 5

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Any
 
-from gnnformer.errors import printable as printable
 from nas.glossary import TERMS
 
 # Each scored model of `summary.json`: its name, and what that means.

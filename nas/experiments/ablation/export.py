@@ -9,7 +9,14 @@ from nas.experiments.ablation.tables import comparison_table, model_table
 from nas.glossary import definition_lines
 from nas.reporting.html import page_files
 from nas.reporting.style import styled, to_svg
-from nas.results.wording import graph_line, percent, protocol_line, score_caption, score_terms
+from nas.results.wording import (
+    counted,
+    graph_line,
+    percent,
+    protocol_line,
+    score_caption,
+    score_terms,
+)
 from nas.storage.files import write_atomically
 
 _MODEL_HEADINGS = ("model", ">test", ">spread", ">95 % interval", ">ms an epoch", ">MiB", "")
@@ -27,8 +34,9 @@ def export(ablation: Ablation) -> None:
     scoring = dict(summary) | {"splits": summary.protocol}
     method = [
         protocol_line(scoring),
-        f"Each model took the best of the same {len(ablation.recipes)} recipes, by validation on "
-        f"the first {ablation.tuning_splits} of the splits, and was trained again with a new seed.",
+        f"Each model took the best of the same {counted(len(ablation.recipes), 'recipe')}, by "
+        f"validation on the first {ablation.tuning_splits} of the splits, and was trained "
+        "again with a new seed.",
         f"An epoch is a step and a validation, timed alone on {worker}. "
         "Memory is the peak of a model's tensors.",
     ]
