@@ -132,15 +132,19 @@ def in_units(adjacency: sparse.csr_array, unit: float) -> sparse.csr_array:
 
 def _unweighted(rows: NDArray[np.int32], columns: NDArray[np.int32], size: int) -> sparse.csr_array:
     """Sort each entry as one 64-bit number, which is twice as fast as SciPy's conversions."""
-    if (loops := rows == columns).any():
-        rows, columns = rows[~loops], columns[~loops]
-    pairs = np.empty((2, len(rows), 2), "<i4")
-    pairs[0, :, 0] = pairs[1, :, 1] = columns
-    pairs[0, :, 1] = pairs[1, :, 0] = rows
-    entries = pairs.view("<i8").ravel()
+    entries = np.empty((2, len(rows)), "<i8")
+    for half, high, low in ((entries[0], rows, columns), (entries[1], columns, rows)):
+        np.left_shift(high, 32, out=half, dtype=np.int64)
+        half |= low
+    loops = np.flatnonzero(rows == columns)
+    entries[:, loops] = -1  # so they sort to the front
+    entries = entries.ravel()
     entries.sort()
-    repeats = np.flatnonzero(entries[1:] == entries[:-1])
+    entries = entries[2 * len(loops) :]
+    is_first = np.append(True, entries[1:] != entries[:-1])[: len(entries)]
+    # Each row's start, found among the entries and then among their repeats.
     starts = np.searchsorted(entries, np.arange(size + 1, dtype=np.int64) << 32)
-    starts = (starts - np.searchsorted(repeats, starts)).astype(np.int32)
-    indices = np.delete(entries.astype(np.int32), repeats)
+    starts = (starts - np.searchsorted(np.flatnonzero(~is_first), starts)).astype(np.int32)
+    indices = entries.view("<i4")[::2][is_first]
+    del entries, half  # freed before the weights are made
     return sparse.csr_array((np.ones(len(indices), np.float32), indices, starts), (size, size))

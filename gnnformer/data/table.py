@@ -68,6 +68,11 @@ class Table:
     def only(self, *names: str) -> Self:
         return dataclasses.replace(self, columns={name: self.columns[name] for name in names})
 
+    def discard(self) -> None:
+        """Drop the cells, once they are read, so that the next step can use their memory."""
+        self.columns.clear()
+        pa.default_memory_pool().release_unused()
+
     def renamed(self, names: Iterable[str]) -> Self:
         """The same columns, in order, under other names."""
         return dataclasses.replace(

@@ -42,6 +42,7 @@ def attributed_graph(
     """Build a graph from its nodes' attributes: as `encoding` says, or else by the evidence.
 
     Args:
+        table: It is used up.
         adjacency: Called late, so that the edges can be sorted while the columns are read.
         roles: The columns that served as `id`, `edge_from`, `edge_to` and `weight`.
         unused: Columns that the reader would leave out, with its reasons.
@@ -83,6 +84,7 @@ def attributed_graph(
         "kept": keep,
         "left_out": left_out | faults,
     }
+    table.discard()
     features = join_columns(columns, len(table), notes)
     groups = find_groups(features, encoding["columns"])
     notes += [] if splits else note_groups(groups)

@@ -66,7 +66,7 @@ def graph_from_tables(source: GraphSource, encoding: dict[str, Any] | None) -> G
 def _read_linked(
     source: GraphSource, stored: dict[str, Any], notes: list[str]
 ) -> tuple[Table, Key, list[_Links]]:
-    """Read the nodes and find the edges' ends. The edges' text, which is large, ends here."""
+    """Read the nodes and find the edges' ends."""
     node_tables, edge_tables = read_tables(source, stored, notes)
     nodes = combine(node_tables, source, stored, notes)
     edges = [EdgeTable.of(table, source, stored) for table in edge_tables]
@@ -105,6 +105,7 @@ def _link(
         hint = "" if edges.weight else " --weight COLUMN weights the edges."
         if (note := f"Unused edge column(s): {listed(unused)}.{hint}") not in notes:
             notes.append(note)
+    table.discard()
     roles = {"edge_from": ends[0], "edge_to": ends[1], "weight": edges.weight}
     return _Links(ends=(first, second), weights=weights, roles=roles)
 
