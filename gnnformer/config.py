@@ -16,7 +16,26 @@ YAML_FORMAT = 1
 
 
 class Architecture(Record):
-    """The model's shape. `docs/model.md` gives each choice's equation."""
+    """The shape of a `GNNFormer`. `docs/model.md` gives each choice's equation.
+
+    Attributes:
+        blocks: The stack, as a sequence or as `"TP-PT"`. Each block is two steps: P propagates
+            along the edges, and T transforms each node by itself.
+        hidden: The width of every layer.
+        propagation: The matrix that P multiplies by.
+        residual: How a block's output is mixed with what came before it.
+        norm: The normalisation after each block.
+        feed_forward: The network between the last block and the head.
+        topology: Whether the topology term is added: a learned row per node, summed over each
+            node's neighbours.
+        log_degree: Whether log(1 + degree) is one more input.
+        unit_rows: Whether each node's features are scaled to length 1.
+
+    Example:
+        >>> architecture = Architecture(blocks="TP-PT", hidden=32)
+        >>> architecture.blocks, architecture.propagates
+        (('TP', 'PT'), True)
+    """
 
     blocks: tuple[Block, ...] = Field(min_length=1, max_length=MAX_DEPTH)
     hidden: int = Field(default=64, ge=1, le=8192)
@@ -55,6 +74,8 @@ class Training(Record):
     """The recipe: full-batch Adam, keeping the epoch with the best validation score.
 
     Attributes:
+        lr: The learning rate.
+        dropout: The chance that a hidden value is dropped.
         feature_dropout: The chance that a whole input feature is dropped for an epoch.
         relevance: How strongly features that tell the training classes apart are favoured. The
             scales are folded into the stored weights, so a trained model takes plain features.
@@ -62,8 +83,13 @@ class Training(Record):
         l2: An L2 penalty, added to the gradient.
         averaging: The decay of a moving average of the weights, which is what gets validated and
             kept. 0 turns it off.
+        max_epochs: The most epochs to train for.
         patience: Epochs without a better validation score before training stops.
         validate_every: Epochs between validations. The first and the last epoch always have one.
+
+    Example:
+        >>> Training(lr=0.05, max_epochs=200).patience
+        100
     """
 
     lr: float = Field(default=0.01, gt=0)
@@ -79,7 +105,19 @@ class Training(Record):
 
 
 class Candidate(Record):
-    """One point of a search space."""
+    """One point of a search space: a model's shape, and how to train it.
+
+    Attributes:
+        architecture: The shape.
+        training: The recipe.
+
+    Example:
+        >>> candidate = Candidate.of(blocks="TP-PT", hidden=32, lr=0.05)
+        >>> candidate.architecture.hidden, candidate.training.lr
+        (32, 0.05)
+        >>> candidate.replace(blocks="TT").architecture.propagates
+        False
+    """
 
     architecture: Architecture
     training: Training = Training()

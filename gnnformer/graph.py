@@ -28,9 +28,12 @@ class Split:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Graph:
-    """What a search needs to know of a graph.
+    """An undirected graph with a row of features for each node, and labels for some.
+
+    `load_graph` makes one, and a search takes it as it is.
 
     Attributes:
+        name: What messages and reports call it.
         features: A finite float32 row per node, dense or CSR.
         adjacency: Symmetric float32 edge weights with an empty diagonal: see `undirected`.
         labels: Each node's position in `classes`, or `UNLABELLED`.
@@ -47,6 +50,12 @@ class Graph:
             `sampled_rows`, so that they can be compared with the earlier ones.
         unscreened: The graph before any labels were compared with its columns, so that another
             test set can be kept out of that comparison. None if there are no columns.
+
+    Example:
+        >>> from gnnformer import load_graph
+        >>> graph = load_graph("synthetic")
+        >>> graph.features.shape, graph.num_edges, graph.classes
+        ((400, 16), 1600, ('0', '1', '2', '3'))
     """
 
     name: str

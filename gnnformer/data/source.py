@@ -16,7 +16,14 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 class GraphSource(Record):
     """A data set's name, a graph file, or node and edge tables, and how to read it.
 
-    A column is given by name or by position, counting from 1, or from -1 for the last.
+    A column is given by name or by position, counting from 1, or from -1 for the last. The fields
+    below describe the arguments, and `docs/data.md` has the rules. Nothing is read until the source
+    is passed to `load_graph` or to a search.
+
+    Example:
+        >>> source = GraphSource(nodes="people.csv", edges=["may.csv", "june.csv"], label="plan")
+        >>> [path.name for path in source.edges]
+        ['may.csv', 'june.csv']
     """
 
     dataset: str | None = Field(

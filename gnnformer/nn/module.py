@@ -19,15 +19,41 @@ from gnnformer.nn.pack import Pack, initial_weights
 
 
 class GNNFormer(nn.Module):
-    """A pack of one. Its `state_dict` has the keys of a run's stored weights.
+    """The GNNFormer node classifier, as a PyTorch module.
+
+    It is a transformer whose attention is replaced by blocks of two steps, each of which propagates
+    along the edges (P) or transforms every node by itself (T). With the default choices, for
+    features X and an adjacency matrix A:
+
+        H0     = dropout(ReLU(X W0 + b0))
+        P(H)   = D^-1/2 (A + I) D^-1/2 H                     D holds the degrees of A + I
+        T(H)   = dropout(ReLU(H W + b))
+        Hl     = LayerNorm(a H0 + (1 - a) block(Hl-1))       a block is PP, PT, TP or TT
+        F      = dropout((Swish(HL W1) * (HL W2)) W3)        HL is the last block's output
+        Z      = LayerNorm(c H0 + (1 - c) F)
+        logits = ((1 - g) Z + g A W4) W5 + b5                A W4 is the topology term
+
+    Each a, c and g is a learned share. `docs/model.md` gives the equations of the other choices.
+    The `state_dict` has the keys of a run's stored weights.
 
     In evaluation mode, a batch norm uses the statistics of the graph that the model last trained
     on. Before any training it uses those of the graph that it is given.
 
     Args:
         candidate: The architecture, and the two dropout rates of its recipe.
-        num_nodes: Needed if the topology term is on, since that has a weight row per node.
+        in_channels: The number of features of a node.
+        out_channels: The number of classes.
+        num_nodes: Needed if the topology term is on, since W4 has a row per node.
         edge_unit: What `edge_weight` is divided by. A search uses its graph's mean weight.
+
+    Shapes:
+        Input: `x` [nodes, in_channels], `edge_index` [2, edges], optionally `edge_weight` [edges].
+        Output: logits [nodes, out_channels].
+
+    Example:
+        >>> model = GNNFormer(Candidate.of(blocks="TP-PT"), 8, 3, num_nodes=5)
+        >>> model(torch.randn(5, 8), torch.tensor([[0, 1, 2], [1, 2, 3]])).shape
+        torch.Size([5, 3])
     """
 
     def __init__(

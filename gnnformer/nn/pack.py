@@ -60,12 +60,28 @@ def initial_weights(
 
 
 class Pack(Stacked):
-    """The structure of a pack, whose candidates may differ in everything.
+    """Several GNNFormers, its members, computed at once along a tensor axis.
+
+    The members may differ in everything. A pack holds their structure, and its methods are given
+    the weights.
 
     Args:
+        candidates: One for each member.
+        seeds: Each member's, for its first weights and its dropout.
+        sizes: The graph's numbers of nodes, features and classes.
         like: A tensor of the pack's type, on its device.
         width: What the members are padded to: a multiple of each one's `hidden`.
         epochs_ahead: For how many epochs dropout is drawn at once.
+
+    Example:
+        >>> from gnnformer import load_graph
+        >>> from gnnformer.nn.inputs import Inputs
+        >>> graph, like = load_graph("synthetic"), torch.empty(0)
+        >>> candidates = [Candidate.of(blocks="TP"), Candidate.of(blocks="PP-TT")]
+        >>> pack = Pack(candidates, [0, 1], Sizes(nodes=400, features=16, classes=4), like)
+        >>> weights = pack.stack([pack.draw(0), pack.draw(1)])
+        >>> pack.logits(weights, View(Inputs(graph.features, graph.adjacency, like))).shape
+        torch.Size([2, 400, 4])
     """
 
     def __init__(

@@ -50,7 +50,28 @@ class Model(NamedTuple):
 
 
 class Trainer:
-    """Trains members on one task and one device. By default, `packing` follows the device."""
+    """Trains members, each a candidate on one split, in packs on one device.
+
+    Args:
+        task: The graph, with its training and validation labels.
+        device: Where to train.
+        packing: Which members share a pack. By default, it follows the device.
+        dtype: Of the weights and the features.
+
+    Example:
+        >>> from gnnformer import load_graph
+        >>> from gnnformer.data.splits import choose_splits
+        >>> graph = load_graph("synthetic")
+        >>> _, splits = choose_splits(graph, count=2)
+        >>> trainer = Trainer(Task.of(graph, splits))
+        >>> candidate = Candidate.of(blocks="TP", max_epochs=5)
+        >>> members = [trainer.member(candidate, split, seed=0) for split in range(2)]
+        >>> trainer.train(members)
+        >>> [member.epoch for member in members]
+        [5, 5]
+        >>> trainer.models(members)[0].outputs.shape
+        torch.Size([400, 4])
+    """
 
     def __init__(
         self,

@@ -65,7 +65,7 @@ def fit_columns(
             return fault
         fit = KINDS[kind].fit(parsed)
         block = KINDS[kind].encode(parsed, fit)
-        if not block.shape[0] or (kind == "category" and len(parsed.unique()) == 1):
+        if not block.shape[0] or (kind == "category" and block.shape[0] == 1 and block.all()):
             return IDENTIFIER if kind == "text" else CONSTANT
         entry = {"name": name, "kind": kind, "width": block.shape[0], **fit}
         if "scales" in fit:

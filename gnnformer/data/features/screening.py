@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gnnformer.data.features.cells import without_gaps
-from gnnformer.data.table import factorize
+from gnnformer.data.table import factorize, sample
 from gnnformer.graph import UNLABELLED
 
 IDENTIFIER, CONSTANT = "identifier", "constant"
@@ -86,6 +86,8 @@ def _places(numbers: NDArray[np.float64], known: NDArray[np.bool_]) -> NDArray[A
 
 
 def _is_mostly_unique(cells: Any) -> bool:
+    if len(some := sample(cells)) > 2 * len(some.unique()):  # which spares hashing every cell
+        return False
     return pc.count_distinct(cells).as_py() > max(1, 0.9 * pc.count(cells).as_py())
 
 

@@ -90,10 +90,12 @@ def _holds_parts(table: Table, name: str) -> bool:
     cells = table.columns[name]
     if not pa.types.is_string(cells.type):
         return False
-    tally = Counter(sample(cells).to_pylist())
+    tally = {each["values"]: each["counts"] for each in pc.value_counts(sample(cells)).to_pylist()}
     if len(tally) > 20:
         return False
-    parts = Counter(PART_NAMES.get(plain_name(text)) for text in tally.elements())
+    parts = Counter[str | None]()
+    for text, count in tally.items():
+        parts[PART_NAMES.get(plain_name(text))] += count
     return bool(parts["train"] and (parts["val"] or parts["test"])) and (
         parts[None] < 0.1 * parts.total()
     )
