@@ -141,13 +141,12 @@ def in_units(adjacency: sparse.csr_array, unit: float) -> sparse.csr_array:
 
 def _unweighted(rows: NDArray[np.int32], columns: NDArray[np.int32], size: int) -> sparse.csr_array:
     """Sort each entry as one 64-bit number, which is twice as fast as SciPy's conversions."""
-    entries = np.empty((2, len(rows)), "<i8")
-    for half, high, low in ((entries[0], rows, columns), (entries[1], columns, rows)):
+    entries = np.empty(2 * len(rows), "<i8")
+    for half, high, low in zip(np.split(entries, 2), (rows, columns), (columns, rows), strict=True):
         np.left_shift(high, 32, out=half, dtype=np.int64)
         half |= low
     loops = np.flatnonzero(rows == columns)
-    entries[:, loops] = -1  # so they sort to the front
-    entries = entries.ravel()
+    entries[loops] = entries[loops + len(rows)] = -1  # so they sort to the front
     entries.sort()
     entries = entries[2 * len(loops) :]
     is_first = np.append(True, entries[1:] != entries[:-1])[: len(entries)]

@@ -118,10 +118,11 @@ def _load_source(source: GraphSource, encoding: dict[str, Any] | None) -> Graph:
         _check_options(source, "an .npz file", set())
         graph = graph_from_arrays(str(path), read_npz(path), encoding)
         return dataclasses.replace(graph, name=path.stem)
-    from gnnformer.data.assembly.networks import graph_from_file
+    from gnnformer.data.assembly.networks import graph_from_networkx
+    from gnnformer.data.readers.markup import read_markup
 
     _check_options(source, "a graph file", _COLUMN_OPTIONS | {"charset"})
-    return graph_from_file(path, source, encoding)
+    return graph_from_networkx(read_markup(path, source.charset), source, encoding, path)
 
 
 def _check_options(source: GraphSource, kind: str, usable: set[str]) -> None:

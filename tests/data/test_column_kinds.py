@@ -65,6 +65,7 @@ def test_the_kind_of_a_doubtful_column(tmp_path, cells, kind):
         repr,
         lambda v: str(list(v)),
         lambda v: str(tuple(v.tolist())),
+        lambda v: "|".join(map(str, v)),
         lambda v: "{" + ",".join(map(str, v)) + "}",
         lambda v: f"tensor({v.tolist()}, dtype=torch.float64)",
         lambda v: f"(5,[0,1,3,4],{v.tolist()})" if v[0] > 0 else str(np.insert(v, 2, 0)),

@@ -119,6 +119,29 @@ def test_edge_files_add_up(read):
         read(NODES, [EDGES, EDGES + 1])
 
 
+@pytest.mark.parametrize("name", ["id", None])
+def test_ids_that_pandas_saved_as_a_range(read, tmp_path, name):
+    backwards = NODES[::-1].drop(columns="id").set_axis(pd.RangeIndex(N - 1, -1, -1, name=name))
+    backwards.to_parquet(tmp_path / "nodes.parquet")
+    assert_same(read(tmp_path / "nodes.parquet"), read())
+
+
+def test_sparks_dense_and_sparse_vectors(read, tmp_path):
+    vectors = [[age, 0.0, score] for age, score in zip(NODES["age"], NODES["score"], strict=True)]
+    structs = [
+        {"type": 0, "size": 3, "indices": [0, 2], "values": vector[::2]}
+        if i % 2
+        else {"type": 1, "size": None, "indices": None, "values": vector}
+        for i, vector in enumerate(vectors)
+    ]
+    NODES[["id", "label"]].assign(v=structs).to_parquet(tmp_path / "nodes.parquet")
+    assert_same(read(tmp_path / "nodes.parquet"), read())
+
+
+def test_a_third_column_of_few_values_is_no_end(read):
+    assert_same(read(edges=bare(EDGES.assign(rating=np.arange(2 * N) % 3))), read())
+
+
 def test_a_folder_of_parquet_parts(read, tmp_path):
     NODES.to_parquet(tmp_path / "nodes", partition_cols=["label"])
     (tmp_path / "nodes" / "_SUCCESS").touch()

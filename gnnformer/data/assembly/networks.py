@@ -1,4 +1,4 @@
-"""A graph from a networkx graph, or from a file that networkx reads."""
+"""A graph from a networkx graph, which may have come from a GraphML, GEXF or GML file."""
 
 import numbers
 from collections.abc import Mapping, Sequence
@@ -12,15 +12,10 @@ from gnnformer.data.assembly.attributes import attributed_graph
 from gnnformer.data.assembly.weights import read_weights
 from gnnformer.data.limits import MAX_COLUMNS, MAX_NODES, check_limit
 from gnnformer.data.readers.files import unpacked_name
-from gnnformer.data.readers.markup import read_markup
 from gnnformer.data.source import GraphSource
 from gnnformer.data.table import Column, Table, listed, share, tidy
 from gnnformer.errors import InputError
 from gnnformer.graph import Graph, undirected
-
-
-def graph_from_file(path: Path, source: GraphSource, encoding: dict[str, Any] | None) -> Graph:
-    return graph_from_networkx(read_markup(path, source.charset), source, encoding, path)
 
 
 def graph_from_networkx(
@@ -82,12 +77,8 @@ def _naming_column(network: Any, nodes: Table, source: GraphSource) -> str | Non
 
 def _drawing(network: Any, nodes: Table) -> list[str]:
     """What a drawing program added. Its colours often show the very class to be predicted."""
-    names = [
-        "viz",
-        "graphics",
-        "LabelGraphics",
-        *sorted(network.graph.get("drawing_attributes", ())),
-    ]
+    names = ["viz", "graphics", "LabelGraphics"]
+    names += sorted(network.graph.get("drawing_attributes", ()))
     if {"r", "g", "b", "size"} <= nodes.columns.keys():  # Gephi's GraphML
         names += ["r", "g", "b", "x", "y", "z", "size"]
     if "pos" in nodes.columns and share(nodes.text("pos"), "^-?0x"):  # graph-tool's

@@ -13,7 +13,8 @@ from gnnformer.errors import InputError
 
 _NUMBER = r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)"
 _ITEM = rf"({_NUMBER}|nan|na|none|null|\.\.\.)"
-_LIST = rf"^{_ITEM}([,;\s]+{_ITEM})*$"
+_BETWEEN = r"[,;|\s]+"
+_LIST = rf"^{_ITEM}({_BETWEEN}{_ITEM})*$"
 _WORDS_FOR_NAN = ["na", "none", "null", "..."]
 # What NumPy, torch, R and PostgreSQL print around the numbers.
 _WRAPPING = r"[\w.]*\(|,\s*(dtype|device|shape|grad_fn)=.*|[\[\]{})]"
@@ -81,7 +82,7 @@ def _lists(cells: Column) -> Column:
         )
     bare = pc.ascii_trim(pc.replace_substring_regex(text, _WRAPPING, ""), ", \t\r\n")
     listed = pc.if_else(pa.array(matches(bare, _LIST)), bare, None)
-    return pc.split_pattern_regex(listed, r"[,;\s]+")
+    return pc.split_pattern_regex(listed, _BETWEEN)
 
 
 def _densified(cell: str) -> str:

@@ -14,7 +14,13 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from gnnformer.data.limits import MAX_BYTES, MAX_LINE, check_limit
-from gnnformer.data.readers.files import check_size, open_unpacked, read_unpacked, unpacked_name
+from gnnformer.data.readers.files import (
+    check_size,
+    decoding,
+    open_unpacked,
+    read_unpacked,
+    unpacked_name,
+)
 from gnnformer.data.readers.sheets import COMMENTS, SAMPLE_ROWS, find_layout, usual
 from gnnformer.data.source import GraphSource
 from gnnformer.data.table import Column, Table, mask, may_be_padded, plain_name, tidy
@@ -50,8 +56,9 @@ def read_delimited(
     # Arrow takes a padded quote for a literal one.
     padded = separator != " " and any(f'{separator} "' in line for line in head)
     quoted = any('"' in line for line in head[skip:])
-    shape = path, source.charset, separator, skip, len(layout.top), max_rows
-    body, places = (not padded and _read_quickly(*shape, quoted)) or _read_carefully(*shape)
+    shape = path, source.charset, separator, skip, len(layout.top)
+    quick = None if padded else _read_quickly(*shape, quoted)
+    body, places = quick or _read_carefully(*shape, max_rows)
     return layout.table(body, np.insert(places, 0, top_line), where=str(path), separator=separator)
 
 
@@ -64,18 +71,8 @@ def _open_lines(path: Path, charset: str | None) -> Iterator[Iterator[str]]:
                 raise UnicodeError("it holds zero bytes")
             yield line.removeprefix("\ufeff")
 
-    with open_unpacked(path) as stream:
-        try:
-            text = io.TextIOWrapper(stream, charset or "utf-8")
-        except LookupError:
-            raise InputError(f"Unknown --charset {charset!r}. Try cp1252 or utf-16.") from None
-        try:
-            yield lines(text)
-        except UnicodeError as error:
-            raise InputError(
-                f"{path} is not {charset or 'UTF-8'} text ({error}). Save it as CSV UTF-8, "
-                "or name its encoding, as in --charset cp1252 or --charset utf-16."
-            ) from None
+    with open_unpacked(path) as stream, decoding(path, charset) as encoding:
+        yield lines(io.TextIOWrapper(stream, encoding))
 
 
 def _head(lines: Iterator[str]) -> list[str]:
@@ -148,13 +145,7 @@ def _choose_separator(head: list[str], names: Set[str], chosen: str | None) -> s
 
 
 def _read_quickly(
-    path: Path,
-    charset: str | None,
-    separator: str,
-    skip: int,
-    width: int,
-    max_rows: int,
-    quoted: bool,
+    path: Path, charset: str | None, separator: str, skip: int, width: int, quoted: bool
 ) -> tuple[list[Column], NDArray[np.int32]] | None:
     """Read a regular table with Arrow. Return None if anything calls for a closer look."""
     names = [str(i) for i in range(width)]
@@ -187,7 +178,6 @@ def _read_quickly(
             columns[i].validate(full=True)
     except (pa.ArrowInvalid, UnicodeError):
         return None
-    check_limit(path, rows, max_rows, "rows")
     # An open quote in the last column swallows the rows below without changing the width.
     unsure = (width - 1 in unchecked and mask(pc.match_substring(columns[-1], "\n")).any()) or (
         0 in unchecked and mask(pc.starts_with(columns[0], "# ")).any()

@@ -71,6 +71,22 @@ def open_unpacked(path: Path) -> Iterator[IO[bytes]]:
         raise damaged(path, error) from None
 
 
+@contextlib.contextmanager
+def decoding(path: Path, charset: str | None) -> Iterator[str]:
+    """Give the encoding to read a file's text with. Text that is not in it is an `InputError`."""
+    try:
+        "".encode(charset or "utf-8")
+    except LookupError:
+        raise InputError(f"Unknown --charset {charset!r}. Try cp1252 or utf-16.") from None
+    try:
+        yield charset or "utf-8"
+    except UnicodeError as error:
+        raise InputError(
+            f"{path} is not {charset or 'UTF-8'} text ({error}). Save it as UTF-8, "
+            "or name its encoding, as in --charset cp1252 or --charset utf-16."
+        ) from None
+
+
 def damaged(path: Path, error: Exception) -> InputError:
     return InputError(f"{path} is cut short or damaged ({error}). Copy or save it again.")
 

@@ -7,7 +7,7 @@ from typing import Any
 import defusedxml
 
 from gnnformer.data.limits import MAX_MARKUP_BYTES
-from gnnformer.data.readers.files import check_size, read_unpacked, unpacked_name
+from gnnformer.data.readers.files import check_size, decoding, read_unpacked, unpacked_name
 from gnnformer.data.readers.gml import read_gml
 from gnnformer.data.readers.xml_graphs import read_gexf, read_graphml
 from gnnformer.errors import InputError
@@ -28,7 +28,10 @@ def read_markup(path: Path, charset: str | None = None) -> Any:
             "Give tables as --nodes FILE --edges FILE --label COLUMN."
         )
     check_size(path, MAX_MARKUP_BYTES)
-    content = _read_text(path, charset) if charset or suffix == ".gml" else read_unpacked(path)
+    content: Any = read_unpacked(path)
+    if charset or suffix == ".gml":
+        with decoding(path, charset) as encoding:
+            content = content.decode(encoding).removeprefix("\ufeff")
     try:
         return FORMATS[suffix](content)
     except defusedxml.DefusedXmlException:
@@ -44,14 +47,4 @@ def read_markup(path: Path, charset: str | None = None) -> Any:
         raise InputError(
             f"{path} is cut short or is not valid {suffix[1:].upper()} ({str(error)[:200]!r}). "
             "Export it again."
-        ) from None
-
-
-def _read_text(path: Path, charset: str | None) -> str:
-    try:
-        return read_unpacked(path).decode(charset or "utf-8").removeprefix("\ufeff")
-    except (UnicodeError, LookupError) as error:
-        raise InputError(
-            f"{path} is not {charset or 'UTF-8'} text ({error}). "
-            "Name its encoding, as in --charset latin-1."
         ) from None

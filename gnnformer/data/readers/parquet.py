@@ -43,7 +43,13 @@ def read_parquet(path: Path, max_rows: int) -> Table:
 def _read_file(path: Path, max_rows: int) -> pa.Table:
     with pq.ParquetFile(path) as file:  # unlike a dataset, it allows repeated column names
         _check_limits(path, [file.metadata], max_rows)
-        return file.read()
+        table = file.read()
+    # pandas stores evenly spaced ids as a range, and no column. Plain row numbers need none.
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and (index["name"] or (index["start"], index["step"]) != (0, 1)):
+            ids = index["start"] + index["step"] * np.arange(len(table))
+            table = table.add_column(0, str(index["name"] or "index"), [ids])
+    return table
 
 
 def _read_folder(path: Path, max_rows: int) -> pa.Table:

@@ -4,7 +4,8 @@ networkx's own readers stop at types, keys and empty numbers that other programs
 over nested graphs and some defaults without a word.
 """
 
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Callable, Collection
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -14,6 +15,12 @@ import networkx as nx
 from gnnformer.errors import InputError
 
 Attributes = dict[str, Any]
+
+# What GEXF writes on a node or an edge itself, and not as a declared attribute.
+_GEXF_OWN = {
+    "node": ("start", "end", "label", "pid"),
+    "edge": ("start", "end", "label", "weight", "kind"),
+}
 
 
 def read_graphml(content: bytes | str) -> Any:
@@ -36,19 +43,15 @@ def read_graphml(content: bytes | str) -> Any:
         for data in element.iterfind("data"):
             if len(data):
                 drawing = _yed_drawing(data)
-                graph.graph["drawing_attributes"] |= drawing.keys() - {
-                    "label",
-                    *names["node"].values(),
-                }
+                features = {"label", *names["node"].values()}
+                graph.graph["drawing_attributes"] |= drawing.keys() - features
                 implied |= drawing
             else:
                 key = data.get("key", "")
                 found[names[element.tag].get(key, key)] = data.text
         return _with_implied(found, implied, names[element.tag].values())
 
-    _add_nodes(graph, ((node.attrib["id"], attributes(node)) for node in root.iter("node")))
-    _add_edges(graph, ((edge, attributes(edge)) for edge in root.iter("edge")))
-    return graph
+    return _filled(graph, root, attributes)
 
 
 def _yed_drawing(data: Element) -> Attributes:
@@ -79,18 +82,18 @@ def read_gexf(content: bytes | str) -> Any:
             if default := attribute.findtext("default", "").strip():
                 graph.graph[f"{domain}_default"][name] = default
 
-    def attributes(element: Element, *own: str) -> Attributes:
+    nodes = root.iter("node")
+    enclosing = {inner: node.get("id") for node in nodes for inner in node.iterfind("nodes/node")}
+
+    def attributes(element: Element) -> Attributes:
         values = element.findall("attvalues/attvalue")
         keys = [value.get("for") or value.get("id", "") for value in values]
         titles = [names[element.tag].get(key, key) for key in keys]
         found: Attributes = dict.fromkeys(titles)
-        if len(found) < len(titles):
-            graph.graph["changing_attributes"] |= {
-                title for title in found if titles.count(title) > 1
-            }
+        graph.graph["changing_attributes"] |= {t for t, n in Counter(titles).items() if n > 1}
         for title, value in sorted(zip(titles, values, strict=True), key=lambda p: _time(p[1])):
             found[title] = value.get("value")
-        implied: Attributes = {key: element.get(key) for key in own if key in element.attrib}
+        implied = {k: element.get(k) for k in _GEXF_OWN[element.tag] if k in element.attrib}
         if spells := sorted(element.iterfind("spells/spell"), key=_time):
             implied = {"start": spells[0].get("start"), "end": spells[-1].get("end")} | implied
         if parents := [parent.get("for", "") for parent in element.iterfind("parents/parent")]:
@@ -100,13 +103,7 @@ def read_gexf(content: bytes | str) -> Any:
         # Gephi declares `weight` as an attribute when any edge's changes in time.
         return _with_implied(found, implied, {*names[element.tag].values()} - {"weight"})
 
-    nodes = list(root.iter("node"))
-    enclosing = {inner: node.get("id") for node in nodes for inner in node.iterfind("nodes/node")}
-    own = "start", "end", "label"
-    _add_nodes(graph, ((node.attrib["id"], attributes(node, *own, "pid")) for node in nodes))
-    edges = root.iter("edge")
-    _add_edges(graph, ((edge, attributes(edge, *own, "weight", "kind")) for edge in edges))
-    return graph
+    return _filled(graph, root, attributes)
 
 
 def _with_implied(found: Attributes, implied: Attributes, declared: Collection[str]) -> Attributes:
@@ -140,12 +137,13 @@ def _empty(root: Element, direction: str) -> Any:
     )
 
 
-def _add_nodes(graph: Any, nodes: Iterable[tuple[str, Attributes]]) -> None:
-    for node, attributes in nodes:
-        if node in graph and graph.nodes[node] != attributes:
+def _filled(graph: Any, root: Element, attributes: Callable[[Element], Attributes]) -> Any:
+    """Add every node and edge, however deeply it is nested."""
+    for element in root.iter("node"):
+        node, found = element.attrib["id"], attributes(element)
+        if node in graph and graph.nodes[node] != found:
             raise InputError(f"The node {node!r} is there twice, with different attributes.")
-        graph.add_nodes_from([(node, attributes)])
-
-
-def _add_edges(graph: Any, edges: Iterable[tuple[Element, Attributes]]) -> None:
-    graph.add_edges_from((e.attrib["source"], e.attrib["target"], data) for e, data in edges)
+        graph.add_nodes_from([(node, found)])
+    edges = root.iter("edge")
+    graph.add_edges_from((e.attrib["source"], e.attrib["target"], attributes(e)) for e in edges)
+    return graph
