@@ -59,7 +59,8 @@ def read_delimited(
     shape = path, source.charset, separator, skip, len(layout.top)
     quick = None if padded else _read_quickly(*shape, quoted)
     body, places = quick or _read_carefully(*shape, max_rows)
-    return layout.table(body, np.insert(places, 0, top_line), where=str(path), separator=separator)
+    places[0] = top_line
+    return layout.table(body, places, where=str(path), separator=separator)
 
 
 @contextlib.contextmanager
@@ -147,7 +148,12 @@ def _choose_separator(head: list[str], names: Set[str], chosen: str | None) -> s
 def _read_quickly(
     path: Path, charset: str | None, separator: str, skip: int, width: int, quoted: bool
 ) -> tuple[list[Column], NDArray[np.int32]] | None:
-    """Read a regular table with Arrow. Return None if anything calls for a closer look."""
+    """Read a regular table with Arrow.
+
+    Returns:
+        The columns, and line numbers: the last skipped line's, then each row's. None if anything
+        calls for a closer look.
+    """
     names = [str(i) for i in range(width)]
     try:
         # Arrow's threads get no Python stream to call back into, which can hang at exit.
@@ -187,7 +193,7 @@ def _read_quickly(
         return None
     for i in unchecked:
         columns[i] = tidy(columns[i])
-    return columns, np.arange(skip + 1, skip + 1 + rows, dtype=np.int32)
+    return columns, np.arange(skip, skip + 1 + rows, dtype=np.int32)
 
 
 def _read_carefully(
@@ -195,7 +201,7 @@ def _read_carefully(
 ) -> tuple[list[Column], NDArray[np.int32]]:
     """Read row by row, which allows for comments and ragged rows, and names a faulty line."""
     chunks: list[list[Column]] = [[] for _ in range(width)]
-    places, short = [np.empty(0, np.int32)], []
+    places, short = [np.array([skip], np.int32)], []
 
     def ragged(line: int, cells: int) -> InputError:
         cure = "Quote values that hold the separator."
@@ -222,7 +228,7 @@ def _read_carefully(
         rows = regular(lines)
         while batch := list(itertools.islice(rows, 1 + 500_000 // width)):
             places.append(np.array([line for line, _ in batch], np.int32))
-            check_limit(path, sum(map(len, places)), max_rows, "rows")
+            check_limit(path, sum(map(len, places[1:])), max_rows, "rows")
             for chunk, cells in zip(
                 chunks, zip(*(row for _, row in batch), strict=True), strict=True
             ):
