@@ -127,6 +127,7 @@ def test_a_killed_worker_and_ctrl_c_lose_nothing_beside_another_search(undisturb
     neighbour = start("search", *SEARCH, "--workers", 1, "--out", other)
     process = start("search", *SEARCH, "--workers", 1, "--out", troubled, start_new_session=True)
     wait_for_batches(process, troubled, 1)
+    assert "http://" in next(line for line in process.stdout if "dashboard" in line)
     (worker,) = wait_until(lambda: workers_of(process))  # between jobs it has another title
     if sys.platform == "linux":
         assert any("jemalloc" in each.path for each in worker.memory_maps())
@@ -140,7 +141,8 @@ def test_a_killed_worker_and_ctrl_c_lose_nothing_beside_another_search(undisturb
     assert not any(map(is_alive, family))
 
     command("search", "--resume", troubled, "--no-ray")
-    assert neighbour.communicate(timeout=200)[1] == ""
+    output, errors = neighbour.communicate(timeout=200)
+    assert errors == "" and "no dashboard" not in output
     assert outcome_of(troubled) == outcome_of(other) == outcome_of(undisturbed)
 
 

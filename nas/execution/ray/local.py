@@ -53,6 +53,7 @@ def local_ray(allocation: Allocation, say: Callable[[str], None]) -> Iterator[No
         "num_cpus": allocation.count * allocation.threads,
         "num_gpus": allocation.count if allocation.device == "cuda" else 0,  # as torch counted them
         "include_dashboard": None if _has_dashboard() else False,
+        "dashboard_port": None,  # the first that is free, from Ray's usual one
         "include_log_monitor": False,
         "no_monitor": True,
         # Tune uses no worker process that was started ahead, so those would only take time.
