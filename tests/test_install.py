@@ -16,7 +16,7 @@ import nas
 VARYING = {
     r"^\d+/\d+ candidates, .*": "",  # a terminal shows a bar instead
     r"\d+ workers? with 1 core( each)?": "WORKERS",
-    r"^Ray dashboard: .*": "",  # it comes whenever the dashboard is up
+    r"^.*Ray.* dashboard.*": "",  # its place and its port vary
     r"^ +(\d+)  [PT]{2}[-PT*\d ]*[a-z]* +(on|off) +(on|off) +[\d.]+ +[\d,]+  [a-z]+ *$": r"\1 ROW",
     r"^ +\d+ is like \d+, .*": "",
 }
