@@ -205,9 +205,9 @@ class Controller(CandidateSchedule):
                 f"No candidate in the space {within}fits in memory. "
                 "Allow more, or give a --space with a smaller `hidden`."
             )
-        for candidate, trial in drawn.items():
+        for candidate, trial in drawn:
             self.notes[candidate.key] = drawn_from(trial)
-        return list(drawn)
+        return [candidate for candidate, _ in drawn]
 
     def _accept(self, candidate: Candidate) -> Candidate | None:
         if self._settings.max_epochs:

@@ -40,13 +40,13 @@ def propose(
     accept: Callable[[Candidate], Candidate | None],
     portfolio: Sequence[dict[str, Any]] = (),
     openings: Sequence[dict[str, Any]] = (),
-) -> dict[Candidate, optuna.Trial]:
+) -> list[tuple[Candidate, optuna.Trial]]:
     """Draw up to `count` candidates, each with its trial, as a pure function of the arguments.
 
     `accept` returns the candidate to train, or None to pass it over. Fewer than `count` proposals
     mean that the space is used up. `openings` are the entries of `portfolio` to try first.
     """
-    proposals: dict[Candidate, optuna.Trial] = {}
+    proposals: list[tuple[Candidate, optuna.Trial]] = []
     with quiet_optuna():
         guided = optuna.create_study(
             direction="maximize", sampler=SAMPLERS[sampler](seed, portfolio)
@@ -62,7 +62,7 @@ def propose(
                     break
             else:
                 break
-            proposals[candidate] = trial
+            proposals.append((candidate, trial))
     return proposals
 
 

@@ -85,9 +85,7 @@ def test_a_default_search_stays_on_loopback_is_quiet_and_equals_one_without_ray(
 def test_the_dashboard_needs_the_token_and_shows_the_search(tmp_path, browser):
     process = start("search", *ENDLESS, "--out", tmp_path)
     try:
-        address = next(
-            found[0] for line in process.stdout if (found := re.search(r"http://\S+", line))
-        )
+        (address,) = re.findall(r"http://\S+", next(s for s in process.stdout if "dashboard" in s))
         wait_for_batches(process, tmp_path, 1)
         with pytest.raises(urllib.error.HTTPError) as refusal:
             urllib.request.build_opener(urllib.request.ProxyHandler({})).open(

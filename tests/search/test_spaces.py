@@ -10,7 +10,7 @@ from gnnformer import Candidate, InputError
 from nas.storage.records import Result
 from nas.tuning.enumeration import every_trial
 from nas.tuning.history import as_trial
-from nas.tuning.proposals import propose
+from nas.tuning.proposals import drawn_from, propose
 from search_spaces import Range, Space, load_space, paper, wide
 from search_spaces.portfolio import read_portfolio
 
@@ -23,10 +23,8 @@ def draw(space, count, seed=0, sampler="random", seen=None):
             seen.add(candidate.key)
             return candidate
 
-    return [
-        p.candidate
-        for p in propose(space, count, sampler=sampler, seed=seed, history=[], accept=accept)
-    ]
+    drawn = propose(space, count, sampler=sampler, seed=seed, history=[], accept=accept)
+    return [candidate for candidate, _ in drawn]
 
 
 def bred(space, history, count=60, seed=0):
@@ -39,14 +37,15 @@ def scored(proposals, score):
     return [
         as_trial(
             Result(
-                **dict(each),
-                key=each.candidate.key,
+                **drawn_from(trial),
+                candidate=candidate,
+                key=candidate.key,
                 state="pruned",
-                rung_scores=[score(each.candidate)],
+                rung_scores=[score(candidate)],
                 splits=[{"val": 0, "loss": 0, "best_epoch": 1}],
             )
         )
-        for each in proposals
+        for candidate, trial in proposals
     ]
 
 
@@ -158,15 +157,15 @@ def test_children_stay_in_a_space_that_their_parents_are_outside(seed):
     narrow = wide.replace(
         depth=[2, 5], lr={"low": 0.1, "high": 0.3, "step": 0.1}, blocks=["TT", "PP"]
     )
-    for each in bred(narrow, scored(bred(wide, [], 9, seed), lambda _: 0.5), 4, seed):
-        shape = each.candidate.architecture
+    for each, _ in bred(narrow, scored(bred(wide, [], 9, seed), lambda _: 0.5), 4, seed):
+        shape = each.architecture
         assert len(shape.blocks) in (2, 5) and set(shape.blocks) <= {"TT", "PP"}
-        assert each.candidate.training.lr in (0.1, 0.2, 0.3)
+        assert each.training.lr in (0.1, 0.2, 0.3)
 
 
 def test_a_child_takes_the_shallower_parents_stack_more_often():
     space = wide.replace(portfolio=[{"blocks": "TP"}, {"blocks": ["PT"] * 15}])
-    deep = [each.params["depth"] > 10 for each in bred(space, [], 100)]
+    deep = [each.params["depth"] > 10 for _, each in bred(space, [], 100)]
     assert 3 < sum(deep) < 25
 
 
@@ -205,4 +204,4 @@ def test_evolution_passes_on_the_choices_of_a_function():
 
     history = scored(bred(repeated, [], 9), lambda candidate: len(candidate.architecture.blocks))
     deepest = sorted(trial.params["depth"] for trial in history)[-3:]
-    assert sum(each.params["depth"] in deepest for each in bred(repeated, history)) > 15
+    assert sum(each.params["depth"] in deepest for _, each in bred(repeated, history)) > 15

@@ -14,7 +14,7 @@ from gnnformer.data.readers.files import damaged
 from gnnformer.data.table import Column, Table, distinct_names, is_numeric, tidy
 from gnnformer.errors import InputError
 
-_SPARK_VECTOR = ["type", "size", "indices", "values"]
+_SPARK_VECTOR = {"type", "size", "indices", "values"}
 
 
 def read_parquet(path: Path, max_rows: int) -> Table:
@@ -78,7 +78,7 @@ def _plain(cells: Column) -> Column:
         return cells
     if isinstance(cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
         return cells.cast(pa.list_(cells.type.value_type))
-    if pa.types.is_struct(cells.type) and cells.type.names == _SPARK_VECTOR:
+    if pa.types.is_struct(cells.type) and set(cells.type.names) == _SPARK_VECTOR:
         return pa.chunked_array([[*map(_dense, cells.to_pylist())]], pa.list_(pa.float64()))
     try:
         return tidy(cells.cast(pa.string()))

@@ -83,7 +83,8 @@ def cluster_machines(gpu_memory: int = 0) -> list[Machine]:
 def _gpu_memory(deadline: float) -> int:
     """Ask a free GPU of each node how much of it is free, and return the least.
 
-    Ray counts a node's GPUs, but knows nothing of their memory.
+    Ray counts a node's GPUs, but knows nothing of their memory. A question that is still open is
+    left to run, since cancelling one as it ends can crash Ray.
     """
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -105,7 +106,4 @@ def _gpu_memory(deadline: float) -> int:
     except ray.exceptions.RayError as error:
         cause = Failure.of("", getattr(error, "cause", error)).cause
         raise InputError(f"A GPU of the cluster cannot be used: {cause}") from None
-    finally:
-        for each in asked:
-            ray.cancel(each)
     raise InputError("Ray sees a GPU, and torch on that node does not. Use --device cpu.")

@@ -1,5 +1,6 @@
 """Connecting to a Ray, quietly. Ray is imported only within."""
 
+import gc
 import logging
 import os
 import sys
@@ -30,7 +31,10 @@ def connected(**options: Any) -> Iterator[str | None]:
         try:
             yield context.dashboard_url
         finally:
+            # Ray ends the process if another thread collects one of its handles meanwhile.
+            gc.disable()
             ray.shutdown()
+            gc.enable()
 
 
 @contextmanager
