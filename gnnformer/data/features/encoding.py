@@ -7,6 +7,7 @@ Words have their number of `unmatched` nodes, which got no feature from them.
 
 import dataclasses
 from collections.abc import Collection, Mapping
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -137,7 +138,8 @@ def join_columns(columns: list[Encoded], nodes: int, notes: list[str]) -> Featur
     blocks = [columns.pop(0).block for _ in range(len(columns))]
     if not (width := sum(block.shape[0] for block in blocks)):
         return np.empty((nodes, 0), np.float32)
-    if sum(map(_count_filled, blocks)) < STORED_SPARSE_BELOW * nodes * width:
+    filled = accumulate(map(_count_filled, blocks))  # a dense table shows itself early
+    if all(count < STORED_SPARSE_BELOW * nodes * width for count in filled):
         rows = [sparse.csr_array(blocks.pop(0), dtype=np.float32) for _ in range(len(blocks))]
         stacked = sparse.vstack(rows, format="csr")
         return sparse.csr_array(stacked.T)
