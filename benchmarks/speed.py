@@ -89,7 +89,7 @@ class Suite:
         imports = _median_seconds("-c", "import torch, torch_geometric, ray.tune")
         yield (
             "first result, against importing torch, PyG and Ray Tune",
-            "at most 3x",
+            "at most 2x",
             _ratio(first, imports),
         )
 
