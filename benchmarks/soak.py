@@ -18,7 +18,7 @@ import psutil
 SEARCH = [sys.executable, "-m", "nas.search", "--device", "cpu"]
 OPTIONS = ["--dataset", "synthetic", "--budget", "135", "--num-splits", "2", "--max-epochs", "24"]
 SIGNALS = [signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT]
-ON_RAY = 0.25  # of the sittings; Ray's start takes most of each
+ON_RAY = 0.25  # of the commands; Ray's start takes most of each
 RAY_SECONDS = 10
 LEFT: list[psutil.Process] = []  # the children of every killed controller
 

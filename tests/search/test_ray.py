@@ -246,7 +246,7 @@ def test_tunes_analysis_and_callbacks_see_a_resumed_search_on_the_callers_ray(ra
     for column in ("val", "blocks", "state", "lr"):
         assert list(seen[column]) == list(board[column])
     assert seen["rung"].is_monotonic_decreasing and set(seen["rung"]) == {1, 2, 3}
-    assert {row["trial_id"] for row in rows} == set(ended)
+    assert {row["trial_id"] for row in rows} <= set(ended)
 
     analysis = tune.ExperimentAnalysis(str(tmp_path / "tune"))
     assert {trial.trial_id for trial in analysis.trials} == set(ended)

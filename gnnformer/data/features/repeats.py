@@ -12,10 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gnnformer.data.threads import map_threads
 from gnnformer.graph import Features, spans
 
-_SLAB = 100_000  # rows that one thread hashes at a time
 _MAX_PARTS = 32  # of a row, which are compared one by one
 _FALSE_GROUPS = 0.05  # the share of groups that may be chance
 _BEYOND_DOUBT = 1e-9  # twins to be expected
@@ -73,10 +71,7 @@ def hash_rows(matrix: Any, weights: NDArray[np.uint64] | None = None) -> NDArray
     """A number for each row of float32 features: equal for equal rows, and 0 for zeros."""
     weights = _weights(matrix.shape[1]) if weights is None else weights
     if not sparse.issparse(matrix):
-        slabs = np.array_split(matrix.view(np.uint32), 1 + len(matrix) // _SLAB)
-        return np.concatenate(
-            map_threads(lambda s: np.einsum("ij,j->i", s, weights), slabs, len(matrix))
-        )
+        return np.einsum("ij,j->i", matrix.view(np.uint32), weights)
     bits = matrix.data.view(np.uint32).astype(np.uint64)
     return type(matrix)((bits, matrix.indices, matrix.indptr), matrix.shape) @ weights
 

@@ -10,6 +10,7 @@ import ray
 from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.logger import JsonLoggerCallback, TBXLoggerCallback
+from ray.tune.progress_reporter import TrialProgressCallback
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
@@ -60,7 +61,13 @@ def run_on_tune(
                 run_config=tune.RunConfig(
                     name=folder.name,
                     storage_path=str(folder.parent),
-                    callbacks=[recorder, JsonLoggerCallback(), TBXLoggerCallback(), *callbacks],
+                    callbacks=[
+                        recorder,
+                        JsonLoggerCallback(),
+                        TBXLoggerCallback(),
+                        _Silent(),
+                        *callbacks,
+                    ],
                     checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                     verbose=0,
                 ),
@@ -148,6 +155,13 @@ class Recorder(tune.Callback):
         with _stopping_on_error(self._dispatcher):
             if not self._dispatcher.over:
                 self._dispatcher.look_around()
+
+
+class _Silent(TrialProgressCallback):
+    """Stands in for Tune's own, which announces some trials' ends even at verbosity 0."""
+
+    def on_trial_complete(self, *arguments: Any, **info: Any) -> None:
+        pass
 
 
 @contextmanager
