@@ -25,7 +25,7 @@ Rows = Iterator[tuple[str, str, str]]
 PROBES = Path(__file__).with_name("probes.py")
 BASELINE = Path(__file__).with_name("plain_search.py")
 BUDGET = 200
-# A whole baseline search takes from half an hour to many hours, so a small one is scaled.
+# A whole baseline search takes from twenty minutes to many hours, so a small one is scaled.
 BASELINE_BUDGETS = {"wisconsin": 10, "chameleon_filtered": 3, "actor": 1}
 # The target, the epochs that are timed and the splits in a pack.
 EPOCHS = {
