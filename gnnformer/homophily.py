@@ -9,8 +9,11 @@ from functools import reduce
 import numpy as np
 from scipy import sparse
 
-from gnnformer.graph import UNLABELLED, Graph
+from gnnformer.graph import UNLABELLED, Graph, Split
+from gnnformer.probe import probe_gain
 from gnnformer.training.task import Task
+
+_MOST_MIDDLES = 20_000  # nodes through which two-hop paths are counted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +42,23 @@ def training_homophily(task: Task) -> float | None:
     return _measure(task.adjacency, labels, task.num_classes).adjusted
 
 
+def two_hop_homophily(graph: Graph) -> float | None:
+    """The adjusted homophily between two different labelled neighbours of one node.
+
+    A node counts once for each such neighbour, not for each pair, or hubs would decide alone.
+    """
+    random, size = np.random.default_rng(0), len(graph.classes)
+    count = min(graph.num_nodes, _MOST_MIDDLES)
+    rows = graph.adjacency[random.choice(graph.num_nodes, count, replace=False)]
+    middles, labels = rows.tocoo().row, graph.labels[rows.indices]
+    known = labels != UNLABELLED
+    entries = np.ones(known.sum()), (middles[known], labels[known])
+    around = sparse.csr_array(entries, (rows.shape[0], size))
+    others = around.sum(1) - 1
+    weighed = sparse.diags_array((others > 0) / others.clip(1)) @ around
+    return _of_pairs((around.T @ weighed).toarray() - np.diag(weighed.sum(0))).adjusted
+
+
 def _measure(adjacency: sparse.csr_array, labels: np.ndarray, classes: int) -> Homophily:
     # Class 0 is for the unlabelled. The narrowest type keeps the look-ups in the cache.
     size = classes + 1
@@ -47,7 +67,11 @@ def _measure(adjacency: sparse.csr_array, labels: np.ndarray, classes: int) -> H
     pairs += labels[adjacency.indices]
     parts = np.array_split(pairs, 1 + len(pairs) // 2**20)  # bincount widens its input to 64 bits
     flat = reduce(np.add, (np.bincount(part, minlength=size**2) for part in parts))
-    counts = flat.reshape(size, size)[1:, 1:]
+    return _of_pairs(flat.reshape(size, size)[1:, 1:])
+
+
+def _of_pairs(counts: np.ndarray) -> Homophily:
+    """`counts` has a row for the class at one end, and a column for the class at the other."""
     if not counts.any():
         return Homophily()
     joint = counts / counts.sum()
@@ -68,7 +92,7 @@ def _entropy(shares: np.ndarray) -> float:
 
 
 def graph_facts(graph: Graph) -> dict[str, int | float | None]:
-    """Count and measure a graph, as `summary.json` and `describe --json` give it."""
+    """Count a graph, and measure its homophily."""
     homophily = measure_homophily(graph)
     return {
         "nodes": graph.num_nodes,
@@ -79,4 +103,12 @@ def graph_facts(graph: Graph) -> dict[str, int | float | None]:
         "edge_homophily": homophily.edge,
         "adjusted_homophily": homophily.adjusted,
         "label_informativeness": homophily.informativeness,
+    }
+
+
+def measured_facts(graph: Graph, split: Split | None) -> dict[str, int | float | None]:
+    """All that `summary.json` and `describe --json` give. The probe needs a split."""
+    return graph_facts(graph) | {
+        "two_hop_homophily": two_hop_homophily(graph),
+        "probe_gain": probe_gain(graph, split) if split else None,
     }

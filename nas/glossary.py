@@ -52,9 +52,9 @@ TERMS = {
     "chance, and below 0 is less often",
     "label informativeness": "how much a neighbour's class says about a node's own, from 0 for "
     "nothing to 1 for everything. It can be high even where neighbours differ",
-    # The trends
-    "gain": "how much better one group of stacks scores than another, on average",
-    "per unit": "as homophily or informativeness rises by 1",
+    "two-hop homophily": "the adjusted homophily between nodes that share a neighbour",
+    "probe gain": "the points that a linear model gains when it also sees the mean of each node's "
+    "neighbours' features",
 }
 
 

@@ -23,9 +23,9 @@ def trends(
         Path | None, Option(metavar="DIR", help="Go on with a sweep, or plot it with other --runs.")
     ] = None,
 ) -> None:
-    """Train every small architecture on many graphs, and plot which suit which graphs."""
+    """Train every short stack on many graphs, and say which suit which graphs."""
     if not (settings.datasets or settings.synthetic or runs or resume):
-        raise InputError("Give --datasets NAME|FILE..., --synthetic or --runs RUN...")
+        raise InputError("Give --datasets NAME|PATH..., --synthetic or --runs RUN...")
     if not settings.synthetic and not resume:
         for name in sorted(settings.model_fields_set & Generation.model_fields.keys()):
             raise InputError(f"--{name.replace('_', '-')} applies to --synthetic only.")

@@ -68,9 +68,9 @@ def test_tune_gives_a_worker_the_gpu_and_the_run_resumes_on_a_cpu(tmp_path):
 @needs_gpu
 def test_trends_and_an_ablation(tmp_path):
     options = [*SHORT, "--device", "cuda", "--no-ray", "--out"]
-    sweep = ["--synthetic", "--steps", 3, "--seeds", 1, "--max-depth", 1]
+    sweep = ["--synthetic", "--steps", 3, "--seeds", 1, "--max-depth", 1, "--recipes", 2]
     assert "a GPU" in command("trends", *sweep, *options, tmp_path / "trends").stdout
-    assert pd.read_csv(tmp_path / "trends/trends.csv")["test"].notna().sum() == 3 * 8 * 2
+    assert pd.read_csv(tmp_path / "trends/trends.csv")["test"].notna().sum() == 3 * 13 * 2
     models = ["--dataset", "synthetic", "--models", "no-ffn", "gcn", "--budget", 2]
     assert "a GPU" in command("ablate", *models, *options, tmp_path / "ablation").stdout
     assert pd.read_csv(tmp_path / "ablation/ablation.csv")["test"].notna().sum() == 2

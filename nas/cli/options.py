@@ -105,7 +105,8 @@ def _options(record: type[Record]) -> list[inspect.Parameter]:
             flag += "/" + flag.replace("no-", "") if name.startswith("no_") else ""
         elif typing.get_origin(field.annotation) is tuple:
             kind = list[str]
-        default = "" if field.default in (None, ()) or kind is bool else f"  [{field.default}]"
+        is_plain = kind is str and field.default is not None
+        default = f"  [{field.default}]" if is_plain else ""
         option = typer.Option(flag, help=field.description + default, metavar=metavar)
         options.append(
             inspect.Parameter(

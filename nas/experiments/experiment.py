@@ -22,7 +22,6 @@ from nas.results.intervals import Scorer
 from nas.storage.files import locked, new_folder, require_free
 from nas.storage.manifest import ExperimentManifest
 from nas.storage.models import load_outputs
-from nas.storage.nodes import Nodes
 from nas.storage.records import ExperimentResult, Rung, Score
 from nas.storage.settings import Evaluation, Resources, require_kept, require_one_folder
 from nas.storage.store import ExperimentStore
@@ -37,14 +36,12 @@ class Experiment[S: Evaluation](Schedule[ExperimentStore]):
     Attributes:
         movable: The settings that say where the data are. A resumed experiment may change these.
         with_intervals: Whether a test score is stored with its bootstrap samples.
-        uses_plugins: Whether it trains the user's own kinds of P.
         results: By the key that the experiment gives each model.
     """
 
     kind: ClassVar[Literal["trends", "ablate"]]
     movable: ClassVar[frozenset[str]]
     with_intervals: ClassVar[bool] = False
-    uses_plugins: ClassVar[bool] = False
 
     def __init__(self, store: ExperimentStore, display: Display, settings: S) -> None:
         super().__init__(store, display)
@@ -96,7 +93,7 @@ class Experiment[S: Evaluation](Schedule[ExperimentStore]):
             settings=settings.model_dump(mode="json"),
             graphs=tuple(dataset.summary for dataset in datasets),
             resources=session.stored_resources,
-            plugins=plugins() if cls.uses_plugins else {},
+            plugins=plugins(),
         )
         with locked(path := out or new_folder(cls.kind)):
             experiment = cls(ExperimentStore.create(path, manifest), display, settings)
@@ -165,8 +162,7 @@ class Experiment[S: Evaluation](Schedule[ExperimentStore]):
         tested: dict[str, Any] = {}
         if outputs := [torch.tensor(load_outputs(content)) for content in files]:
             dataset = self.datasets[outcome.job.task]
-            nodes, task = Nodes.of(dataset.graph, dataset.splits), dataset.task
-            scorer = Scorer(nodes, task.metric, task.positive)
+            scorer = Scorer(dataset.nodes, dataset.task.metric, dataset.task.positive)
             tested["test"] = _defined(scorer.scores(outputs).tolist())
             if self.with_intervals:
                 draws = scorer.draws(outputs)

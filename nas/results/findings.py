@@ -38,6 +38,12 @@ def require_finalist(store: RunStore) -> None:
     )
 
 
+def winner_gain(summary: dict[str, Any]) -> float | None:
+    """The test points by which the best candidate leads the one that ignores the graph."""
+    best, blind = summary["best"]["test"], (summary["features_only"] or {}).get("test")
+    return None if best is None or blind is None else 100 * (best - blind)
+
+
 def gather_findings(store: RunStore) -> Findings:
     require_finalist(store)
     manifest, results, nodes = store.manifest, store.results, read_nodes(store.path)

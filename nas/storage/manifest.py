@@ -9,7 +9,7 @@ from pydantic import Field
 
 from gnnformer.data.source import GraphSource
 from gnnformer.graph import Graph, Split
-from gnnformer.homophily import graph_facts
+from gnnformer.homophily import measured_facts
 from gnnformer.nn.layout import Sizes
 from gnnformer.record import Record
 from gnnformer.training.task import Task
@@ -53,7 +53,7 @@ class GraphSummary(Record):
     """What the results need to know of a graph, so that they open without its files.
 
     Attributes:
-        facts: The graph's counts and homophily.
+        facts: The graph's counts and measures. Format 1 has no two-hop homophily or probe gain.
         fingerprint: A digest of each part of the graph.
         val_nodes: The size of a validation set, which says how far apart equal models may score.
             With None, the ten best finalists join the ensemble whatever their scores.
@@ -73,13 +73,25 @@ class GraphSummary(Record):
     def of(cls, graph: Graph, splits: Sequence[Split], task: Task, **fields: Any) -> Self:
         return cls(
             name=graph.name,
-            facts=graph_facts(graph),
+            facts=measured_facts(graph, splits[0]),
             fingerprint=fingerprint(graph, splits),
             num_splits=len(splits),
             val_nodes=len(splits[0].val),
             metric=task.metric,
             **fields,
         )
+
+
+class ExperimentGraph(GraphSummary):
+    """One graph of a sweep or an ablation.
+
+    Attributes:
+        sampled: The nodes of the sample that its models train on, or 0 without one.
+        max_depth: If given, a sweep's `--max-depth` for this graph alone.
+    """
+
+    sampled: int = 0
+    max_depth: int | None = None
 
 
 class Manifest(Record):
@@ -151,4 +163,4 @@ class ExperimentManifest(Manifest):
 
     file = "experiment.json"
     settings: dict[str, Any]
-    graphs: tuple[GraphSummary, ...]
+    graphs: tuple[ExperimentGraph, ...]

@@ -24,8 +24,18 @@ def _manifest_from_1(data: Data) -> Data:
 
 
 def _experiment_from_1(data: Data) -> Data:
+    """A sweep had one recipe and one kind of P, no samples, and more blocks on a small graph."""
     data = dict(data)
-    return {"kind": data.pop("command", None), **data}
+    data = {"kind": data.pop("command", None), **data}
+    if data["kind"] != "trends":
+        return data
+    settings = data["settings"] | {"recipes": 1, "propagations": [], "sample_nodes": 0}
+
+    def with_depth(graph: Data) -> Data:
+        is_small = not settings["synthetic"] and graph["facts"]["nodes"] < 2000
+        return graph | {"max_depth": settings["max_depth"] or 2 + is_small}
+
+    return data | {"settings": settings, "graphs": [*map(with_depth, data["graphs"])]}
 
 
 def _batch_from_1(data: Data) -> Data:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Container, Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ByteSize, Field, field_validator, model_validator
+from pydantic import AfterValidator, ByteSize, Field, field_validator, model_validator
 
 from gnnformer.errors import InputError
 from gnnformer.record import Record
@@ -13,8 +13,17 @@ from nas.glossary import TERMS
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _LEAST_MEMORY = 2**20
-_SMALLEST_SAMPLE = 100
+SAMPLE_NODES, _SMALLEST_SAMPLE = 4000, 100
 _PART = r"(\d+\.?\d*|\.\d+)\s*(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?)\s*"
+
+
+def _is_enough(nodes: int) -> int:
+    if 0 < nodes < _SMALLEST_SAMPLE:
+        raise ValueError(f"A sample needs at least {_SMALLEST_SAMPLE} nodes, or 0 for none")
+    return nodes
+
+
+SampleNodes = Annotated[int, Field(ge=0), AfterValidator(_is_enough)]
 
 
 class Evaluation(Record):
@@ -79,20 +88,12 @@ class Scope(Record):
     max_parameters: int | None = Field(
         default=None, ge=1, title="N", description="Try no candidate with more parameters."
     )
-    sample_nodes: int = Field(
-        default=4000,
-        ge=0,
+    sample_nodes: SampleNodes = Field(
+        default=SAMPLE_NODES,
         title="N",
         description="On a graph of at least three times this many nodes, candidates are compared "
         "on a sample, and only the best train on the whole. 0 turns that off.",
     )
-
-    @field_validator("sample_nodes")
-    @classmethod
-    def _is_enough(cls, nodes: int) -> int:
-        if 0 < nodes < _SMALLEST_SAMPLE:
-            raise ValueError(f"A sample needs at least {_SMALLEST_SAMPLE} nodes, or 0 for none")
-        return nodes
 
     @field_validator("time_limit", mode="before")
     @classmethod

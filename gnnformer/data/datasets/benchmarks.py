@@ -38,7 +38,7 @@ def cache_folder() -> Path:
 def find_benchmark(name: str, data_dir: Path | None = None) -> Path | None:
     """The folder that holds all of a data set's raw files, if one does."""
     benchmark = BENCHMARKS[name]
-    folders = (root / benchmark.folder for root in _roots(data_dir))
+    folders = (root / benchmark.folder for root in data_folders(data_dir))
     return next((f for f in folders if all((f / n).is_file() for n in benchmark.files)), None)
 
 
@@ -58,7 +58,8 @@ def load_benchmark(
     return dataclasses.replace(graph, metric=BENCHMARKS[name].metric)
 
 
-def _roots(data_dir: Path | None) -> list[Path]:
+def data_folders(data_dir: Path | None) -> list[Path]:
+    """Where raw files are looked for: the user's folder if there is one, and then the cache."""
     chosen = data_dir or os.environ.get("NAS_DATA_DIR")
     return [*([Path(chosen).expanduser()] if chosen else []), cache_folder() / "raw"]
 
@@ -92,7 +93,7 @@ def _download(name: str, data_dir: Path | None) -> Path:
     from http.client import HTTPException
     from urllib.request import urlopen
 
-    benchmark, roots = BENCHMARKS[name], _roots(data_dir)
+    benchmark, roots = BENCHMARKS[name], data_folders(data_dir)
     folder = roots[-1] / benchmark.folder
     try:
         folder.mkdir(parents=True, exist_ok=True)

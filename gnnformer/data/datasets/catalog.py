@@ -27,6 +27,7 @@ class Benchmark:
         arguments: For the PyG class.
         pickles: The files that the PyG class unpickles.
         splits: How many splits come with it.
+        source: The collection that it shares with other graphs, which are then much alike.
     """
 
     about: str
@@ -37,6 +38,7 @@ class Benchmark:
     pickles: tuple[str, ...] = ()
     splits: int = 0
     metric: str = "accuracy"
+    source: str = ""
 
 
 def _under(url: str, *names: str) -> dict[str, str]:
@@ -58,6 +60,7 @@ def _webkb(name: str, repository: str = _GEOM_GCN) -> Benchmark:
         folder=f"WebKB/{name}/raw",
         files=_geom_files(repository, name),
         reader="WebKB",
+        source="webkb",
         arguments={"name": name},
         splits=10,
     )
@@ -69,6 +72,7 @@ def _shchur(reader: str, name: str, file: str, about: str) -> Benchmark:
         folder=f"{reader}/{name}/raw",
         files=_under(_SHCHUR, f"{file}.npz"),
         reader=reader,
+        source=reader.lower(),
         arguments={"name": name},
     )
 
@@ -82,6 +86,7 @@ def _heterophilous(name: str, about: str, metric: str = "accuracy") -> Benchmark
         reader="npz",
         splits=10,
         metric=metric,
+        source="wikipedia" if about == _WIKIPEDIA else "",
     )
 
 
@@ -93,6 +98,7 @@ def _linkx(name: str, splits: int = 0) -> Benchmark:
         folder=f"LINKXDataset/{name.lower()}/raw",
         files=graph | _under(f"{_LINKX}/data/splits", *pickles),
         reader="LINKXDataset",
+        source="facebook100",
         arguments={"name": name},
         pickles=pickles,
         splits=splits,
@@ -108,6 +114,7 @@ def _planetoid(name: str) -> Benchmark:
         folder=f"Planetoid/{name}/geom-gcn/raw",
         files=files | _geom_splits(name.lower()),
         reader="Planetoid",
+        source="planetoid",
         arguments={"name": name, "split": "geom-gcn"},
         pickles=pickles,
         splits=10,

@@ -24,7 +24,7 @@ class Ablation(Experiment[AblationSettings]):
 
     kind = "ablate"
     movable = frozenset({"source"})
-    with_intervals = uses_plugins = True
+    with_intervals = True
 
     def __init__(
         self, store: ExperimentStore, display: Display, settings: AblationSettings

@@ -1,109 +1,142 @@
-"""Every trend as a sentence, and whether it stands out from noise."""
+"""Each question's answer over all the graphs, and how well each measure predicts it."""
 
+import math
 import textwrap
 from collections.abc import Iterator
+from typing import NamedTuple, Self
 
 import pandas as pd
 from scipy import stats
 
-from nas.experiments.trends.bootstrap import Bootstrap, Estimate
-from nas.experiments.trends.gains import AXES, gains, transfers
+from nas.experiments.trends.gains import QUESTIONS, Question, gains
 from nas.glossary import WIDTH, definition_lines
+from nas.results.known_graphs import MEASURES, NEAREST, left_out_guesses
 
 FALSE_DISCOVERIES = 0.05
-_SHOWN = 12
-_TERMS = (
-    "stack",
-    "blocks",
-    "P",
-    "T",
-    "topology term",
-    "gain",
-    "points",
-    "per unit",
-    *AXES.values(),
-)
+_FEWEST_SOURCES = 3
 
-# Who gains, and over what.
-_SUBJECTS = {
-    "graph": ("using the graph through {level}", "ignoring it"),
-    "first": ("starting with {level}", "the average stack"),
-    "share": ("a stack with {level}", "the average stack"),
-    "depth": ("a stack of {level}", "a single block"),
-    "TP over PT": ("a stack of TP blocks", "one of PT blocks"),
-    "T first over P first": ("starting with T", "starting with P"),
-}
-_COLUMNS = ["factor", "level", "term", "statistic", "value", "low", "high", "p"]
+
+class Estimate(NamedTuple):
+    """A mean, its 95 % interval and its p-value against 0. Too few sources leave those NaN."""
+
+    value: float
+    low: float = math.nan
+    high: float = math.nan
+    p: float = math.nan
+
+    @classmethod
+    def of(cls, values: pd.Series, sources: pd.Series) -> Self:
+        """Graphs from one source are not independent evidence, so each source counts once."""
+        means = values.groupby(sources).mean()
+        if len(means) < _FEWEST_SOURCES:
+            return cls(means.mean())
+        value, error, t = means.mean(), max(means.sem(), 1e-9), stats.t(len(means) - 1)
+        reach = error * t.isf(0.025)
+        return cls(value, value - reach, value + reach, 2 * t.sf(abs(value) / error))
 
 
 def findings(table: pd.DataFrame) -> pd.DataFrame:
-    """A row per trend, with its `verdict`: `holds`, `noise` or `too few`.
+    """A row per question and level, with its `verdict`: `holds`, `noise` or `too few`.
 
-    Among some ninety trends, several 95 % intervals would miss 0 by chance. So a trend holds only
-    if it passes Benjamini and Hochberg's correction over all of them.
+    Of so many 95 % intervals, one may miss 0 by chance. So a gain holds only if it passes
+    Benjamini and Hochberg's correction over all of them.
     """
-    found = pd.DataFrame(_estimates(table), columns=_COLUMNS).dropna(subset="value")
-    tested = found["p"].notna()
+    rows = [
+        (*series, len(own), (own["gain"] > 0).sum(), *Estimate.of(own["gain"], own["source"]))
+        for series, own in gains(table).groupby(["question", "level"], sort=False)
+    ]
+    found = pd.DataFrame(rows, columns=["question", "level", "graphs", "ahead", *Estimate._fields])
     found["verdict"] = "too few"
-    if tested.any():
+    if (tested := found["p"].notna()).any():
         holds = stats.false_discovery_control(found["p"][tested]) <= FALSE_DISCOVERIES
         found.loc[tested, "verdict"] = ["holds" if each else "noise" for each in holds]
     found["sentence"] = [_sentence(row) for _, row in found.iterrows()]
-    return found.reset_index(drop=True)
+    return found
 
 
-def summary_lines(found: pd.DataFrame) -> list[str]:
-    """For the screen: the surest of the trends that hold, and the terms that they use."""
+def judged_measures(table: pd.DataFrame) -> pd.DataFrame:
+    """A row per question, level and measure: how far off it is for a source that is left out.
+
+    `error` is the mean miss in points, and `blind_error` that of guessing without the measure.
+    `holds` says whether the 95 % interval of their difference leaves out 0.
+    """
+    columns = ["question", "level", "measure", "error", "blind_error", "holds"]
+    return pd.DataFrame(_judged(gains(table)), columns=columns)
+
+
+def _judged(gained: pd.DataFrame) -> Iterator[tuple[object, ...]]:
+    for series, rows in gained.groupby(["question", "level"], sort=False):
+        for measure in MEASURES:
+            own = rows.dropna(subset=measure)
+            gain, sources = own["gain"], own["source"]
+            if len(own) == 0 or len(own) - sources.value_counts().max() <= NEAREST:
+                continue
+            guesses = (
+                left_out_guesses(values, gain.to_numpy(), sources.to_numpy())
+                for values in (own[measure].to_numpy(), None)
+            )
+            error, blind = ((gain - guess).abs() for guess in guesses)
+            errors = (Estimate.of(each, sources).value for each in (error, blind))
+            yield *series, measure, *errors, Estimate.of(blind - error, sources).low > 0
+
+
+def answers(found: pd.DataFrame, judged: pd.DataFrame) -> dict[str, str]:
+    """A sentence or two for each question, by the question's own words."""
+    said = {
+        QUESTIONS[str(key)].asked: _answer(QUESTIONS[str(key)], rows)
+        for key, rows in found.groupby("question", sort=False)
+    }
+    if len(own := judged[judged["question"] == "p"]):
+        best = own.loc[own["error"].idxmin()]
+        said["What tells how much P will gain?"] = (
+            f"The {MEASURES[best['measure']]} does best. On a graph that was left out, it is off by "
+            f"{best['error']:.1f} points, and a guess without it by {best['blind_error']:.1f}."
+        ) + " That difference is within noise." * (not best["holds"])
+    return said
+
+
+def _answer(question: Question, rows: pd.DataFrame) -> str:
+    holding = rows[rows["verdict"] == "holds"]
+    if len(rows) == 1:
+        return rows["sentence"].iloc[0]
+    if holding.empty:
+        return (
+            f"No choice is clearly different from {question.other}. The gains lie between "
+            f"{rows['value'].min():+z.1f} and {rows['value'].max():+z.1f} points."
+        )
+    gained = [
+        f"{question.subject.format(r['level'])} get {_figure(r)}" for _, r in holding.iterrows()
+    ]
+    rest = " Any other choice is within noise." * (len(holding) < len(rows))
+    return f"Against {question.other}, {', and '.join(gained)}.{rest}"
+
+
+def summary_lines(found: pd.DataFrame, judged: pd.DataFrame) -> list[str]:
+    """For the screen: the answers, and the terms that they use."""
     if (found["verdict"] == "too few").all():
-        return ["Intervals need at least three graphs or seeds, so no trend is judged."]
-    holding = found[found["verdict"] == "holds"].sort_values("p", kind="stable")
-    lines = [f"{len(holding)} of {len(found)} trends stand out from noise."]
-    for sentence in holding["sentence"].head(_SHOWN):
-        lines += textwrap.wrap(sentence, WIDTH, initial_indent="- ", subsequent_indent="  ")
-    if len(holding):
-        lines += ["", "The brackets hold 95 % intervals.", *definition_lines(*_TERMS)]
-    return lines
-
-
-def _estimates(table: pd.DataFrame) -> Iterator[tuple[object, ...]]:
-    for series, rows in gains(table).groupby(["factor", "level", "term"], sort=False):
-        resampled = Bootstrap(rows["unit"])
-        yield *series, "mean", *resampled.mean(rows["gain"])
-        for axis in AXES:
-            yield *series, axis, *resampled.slope(rows[axis], rows["gain"])
-    for term, rows in transfers(table).groupby("term"):
-        resampled = Bootstrap(rows["unit"], rows["unit_other"])
-        yield "transfer", "", term, "mean", *resampled.mean(rows["correlation"])
-        yield "transfer", "", term, "gap", *resampled.slope(rows["gap"], rows["correlation"])
+        return ["Intervals need graphs from at least three sources or seeds, so nothing is judged."]
+    lines = []
+    for asked, answer in answers(found, judged).items():
+        lines += [asked, *textwrap.wrap(answer, WIDTH, initial_indent="  ", subsequent_indent="  ")]
+    terms = ("stack", "blocks", "P", "T", "topology term", "points")
+    best = [name for name in MEASURES.values() if name in " ".join(map(str.strip, lines))]
+    return [*lines, "", "The brackets hold 95 % intervals.", *definition_lines(*terms, *best)]
 
 
 def _sentence(row: pd.Series) -> str:
-    estimate = Estimate(*row[["value", "low", "high", "p"]])
-    holds, rises = row["verdict"] == "holds", estimate.value > 0
-    if row["factor"] == "transfer":
-        if row["statistic"] == "mean":
-            claim = f"two graphs rank the stacks {'alike' if rises else 'in opposite orders'}"
-            claim = claim if holds else "rankings do not clearly carry from one graph to another"
-            detail = f"a rank correlation of {_figure(estimate, 2)}"
-        else:
-            change = ("better" if rises else "worse") if holds else "no clearly better or worse"
-            claim = f"rankings carry {change} the further apart two graphs are in homophily"
-            detail = f"{_figure(estimate, 2)} in correlation per unit"
-    else:
-        subject, other = _SUBJECTS[row["level"] if row["factor"] == "order" else row["factor"]]
-        subject = subject.format(level=row["level"].replace("both", "both P and the topology term"))
-        if row["statistic"] == "mean":
-            verb = ("beats" if rises else "trails") if holds else "is not clearly different from"
-            claim, detail = f"{subject} {verb} {other}", f"{_figure(estimate, 1)} points"
-        else:
-            verb = ("rises" if rises else "falls") if holds else "does not clearly change"
-            claim = f"the gain of {subject} over {other} {verb} with {AXES[row['statistic']]}"
-            detail = f"{_figure(estimate, 1)} points per unit"
-    setting = {"off": "without the topology term, ", "on": "with the topology term, ", "": ""}
-    text = f"{setting[row['term']]}{claim}: {detail}."
-    return text[0].upper() + text[1:]
+    question = QUESTIONS[row["question"]]
+    verb = {
+        "holds": "beat" if row["value"] > 0 else "trail",
+        "noise": "are not clearly different from",
+        "too few": "cannot be judged on so few sources against",
+    }[row["verdict"]]
+    subject = question.subject.format(row["level"])
+    return (
+        f"{subject[0].upper()}{subject[1:]} {verb} {question.other}: {_figure(row)}. "
+        f"They are ahead on {row['ahead']} of {row['graphs']} graphs."
+    )
 
 
-def _figure(estimate: Estimate, digits: int) -> str:
-    value, low, high = (f"{number:+z.{digits}f}" for number in estimate[:3])
-    return value if pd.isna(estimate.low) else f"{value} ({low} to {high})"
+def _figure(row: pd.Series) -> str:
+    value, low, high = (f"{row[name]:+z.1f}" for name in ("value", "low", "high"))
+    return f"{value} points" + ("" if pd.isna(row["low"]) else f" ({low} to {high})")

@@ -1,23 +1,33 @@
-"""From the table of scores to each graph's gains, in points of its test score.
+"""The questions, and each graph's answer to them: a gain, in points of its test score.
 
 A gain compares means over stacks. Maxima would favour the group with more stacks in it.
 """
 
 from collections.abc import Iterator
-from itertools import combinations
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from gnnformer.config import BLOCKS
+from nas.experiments.trends.design import PAPER_P, tp_stack
+from nas.results.known_graphs import MEASURES
 
-AXES = {
-    "adjusted_homophily": "adjusted homophily",
-    "label_informativeness": "label informativeness",
+
+class Question(NamedTuple):
+    """`subject` is who gains, with a place for the level, and `other` is over what."""
+
+    asked: str
+    subject: str
+    other: str
+
+
+QUESTIONS = {
+    "p": Question("Does P help?", "stacks with P", "stacks without P"),
+    "first": Question("P or T first?", "stacks that start with T", "the same steps in reverse"),
+    "share": Question("What share of P?", "stacks with {} P", "stacks with half P"),
+    "depth": Question("How deep?", "{} TP blocks", "one TP block"),
+    "kind": Question("Which kind of P?", "stacks with {}", f"stacks with {PAPER_P}"),
+    "topology": Question("Does the topology term help?", "stacks with the term", "stacks without"),
 }
-SHARES = ("no P", "under half P", "half P", "over half P", "only P")
-ROUTES = {(True, False): "P", (False, True): "the topology term", (True, True): "both"}
-TERM = {False: "off", True: "on"}
 
 
 def share_of_p(blocks: str) -> float:
@@ -29,70 +39,50 @@ def depth_of(blocks: str) -> int:
 
 
 def graphs(table: pd.DataFrame) -> pd.DataFrame:
-    """A row per graph, by rising homophily.
-
-    Graphs of one `unit` are not independent evidence, and those of one `place` are drawn together:
-    generated graphs have their seed and their level of homophily, and a real graph its own name.
-    """
-    rows = table.drop_duplicates("graph").set_index("graph")
-    about = rows[list(AXES)].assign(unit=rows.index, place=rows.index)
-    if rows["generator_seed"].notna().any():
-        levels = rows.groupby("edge_homophily")["adjusted_homophily"].transform("mean")
-        about = about.assign(unit=rows["generator_seed"], place=levels.map("{:.2f}".format))
-    return about.sort_values("adjusted_homophily", kind="stable")
-
-
-def stack_means(table: pd.DataFrame) -> pd.DataFrame:
-    """The mean test score in percent: a row per (topology, blocks), and a column per graph."""
-    return 100 * table.pivot_table("test", ["topology", "blocks"], "graph", dropna=False)
+    """A row per graph, by rising homophily."""
+    about = ["source", "nodes", "sampled", "metric", *MEASURES]
+    rows = table.drop_duplicates("graph").set_index("graph")[about]
+    return rows.sort_values("adjusted_homophily", kind="stable")
 
 
 def gains(table: pd.DataFrame) -> pd.DataFrame:
-    """A row per graph and series. A series is a `factor`, a `level` and the topology `term`."""
-    series = {
-        (factor, level, term): gain for factor, level, term, gain in _series(stack_means(table))
-    }
-    rows = pd.concat(series, names=["factor", "level", "term"]).rename("gain").dropna()
+    """A row per graph, `question` and `level`, with the graph's source and measures."""
+    if table.empty:
+        return pd.DataFrame(columns=["question", "level", "graph", "gain"])
+    series = {(question, level): gain for question, level, gain in _series(table)}
+    rows = pd.concat(series, names=["question", "level"]).rename("gain").dropna()
     return rows.reset_index().join(graphs(table), on="graph")
 
 
-def _series(means: pd.DataFrame) -> Iterator[tuple[str, str, str, pd.Series]]:
-    depths = means.index.get_level_values("blocks").map(depth_of)
-    # Graphs compare only on the depths that all of them trained.
-    deepest = means.notna().mul(depths, axis=0).max()
-    shared = means[depths <= deepest[deepest > 0].min()]
-    blind = shared.loc[False][~shared.loc[False].index.str.contains("P")].mean()
-    for (propagates, topology), route in ROUTES.items():
-        own = shared.loc[topology]
-        yield "graph", route, "", own[own.index.str.contains("P") == propagates].mean() - blind
-    for topology, term in TERM.items():
-        own = shared.loc[topology]
-        stacks = own.index
-        for block in BLOCKS:
-            yield "first", block, term, own[stacks.str.startswith(block)].mean() - own.mean()
-        shares = stacks.map(share_of_p).to_numpy()
-        bins = np.sum([shares > 0, shares >= 0.5, shares > 0.5, shares == 1], axis=0)
-        for number, level in enumerate(SHARES):
-            yield "share", level, term, own[bins == number].mean() - own.mean()
-        only = {block: own[stacks.str.fullmatch(f"({block}-?)+")].mean() for block in ("TP", "PT")}
-        yield "order", "TP over PT", term, only["TP"] - only["PT"]
-        first = {step: own[stacks.str.startswith(step)].mean() for step in "TP"}
-        yield "order", "T first over P first", term, first["T"] - first["P"]
-        by_depth = means.loc[topology].groupby(depth_of).mean()
-        for depth in by_depth.index[1:]:
-            yield "depth", f"{depth} blocks", term, by_depth.loc[depth] - by_depth.loc[1]
+def graph_table(table: pd.DataFrame) -> pd.DataFrame:
+    """A row per graph, with a column for each of its gains."""
+    rows = gains(table)
+    rows["name"] = ("gain " + rows["question"] + " " + rows["level"]).str.split().str.join("_")
+    wide = rows.pivot(index="graph", columns="name", values="gain")[rows["name"].unique()]
+    return graphs(table).join(wide.round(2)).reset_index()
 
 
-def transfers(table: pd.DataFrame) -> pd.DataFrame:
-    """A row per pair of graphs from different units: how alike they rank the stacks they share."""
-    about, means = graphs(table), stack_means(table)
-    pairs = pd.DataFrame(combinations(about.index, 2), columns=["graph", "other"])
-    pairs = pairs.join(about, on="graph").join(about.add_suffix("_other"), on="other")
-    pairs = pairs[pairs["unit"] != pairs["unit_other"]]
-    pairs["gap"] = (pairs["adjusted_homophily"] - pairs["adjusted_homophily_other"]).abs()
-    parts = []
-    for topology, term in TERM.items():
-        alike = means.loc[topology].corr("spearman").stack().rename("correlation")
-        parts.append(pairs.join(alike.rename_axis(["graph", "other"]), on=["graph", "other"]))
-        parts[-1]["term"] = term
-    return pd.concat(parts, ignore_index=True).dropna(subset="correlation")
+def _series(table: pd.DataFrame) -> Iterator[tuple[str, str, pd.Series]]:
+    means = 100 * table.groupby(["propagation", "topology", "blocks", "graph"])["test"].mean()
+    means = means.unstack("graph")
+    every, with_term = (means.loc[PAPER_P, topology] for topology in (False, True))
+    # Graphs compare on the depths at which all of them trained every stack.
+    full = table[table["topology"]].groupby("graph")["blocks"].agg(lambda b: max(map(depth_of, b)))
+    short = every[every.index.map(depth_of) <= full.min()]
+    stacks, shares = short.index, short.index.map(share_of_p).to_numpy()
+
+    yield "p", "", short[shares > 0].mean() - short[shares == 0].mean()
+    t_first = short[stacks.str.fullmatch("T.*P")]
+    yield "first", "", (t_first - short.rename(lambda blocks: blocks[::-1])).mean()
+    levels = {
+        "under half": (shares > 0) & (shares < 0.5),
+        "over half": (shares > 0.5) & (shares < 1),
+        "only": shares == 1,
+    }
+    for level, chosen in levels.items():
+        yield "share", level, short[chosen].mean() - short[shares == 0.5].mean()
+    for depth in sorted({*every.index.map(depth_of)} - {1}):
+        yield "depth", str(depth), every.loc[tp_stack(depth)] - every.loc["TP"]
+    for kind in table["propagation"][table["propagation"] != PAPER_P].unique():
+        yield "kind", kind, (means.loc[kind, False] - every).mean()
+    yield "topology", "", (with_term - short).mean()

@@ -6,13 +6,14 @@ from pathlib import Path
 import pandas as pd
 
 from gnnformer.errors import InputError
-from nas.experiments.trends.gains import AXES, ROUTES
-from nas.results.findings import gather_findings
+from nas.results.findings import gather_findings, winner_gain
+from nas.results.known_graphs import MEASURES
 from nas.storage.files import write_atomically
 from nas.storage.nodes import intact
 from nas.storage.run_store import RunStore
 
-COLUMNS = ["graph", *AXES, "blocks", "topology", "val", "route", "gain", "run"]
+COLUMNS = ["graph", *MEASURES, "blocks", "topology", "val", "route", "gain", "run"]
+ROUTES = {(True, False): "P", (False, True): "the topology term", (True, True): "both"}
 
 
 def searched_winners(runs: Sequence[Path]) -> pd.DataFrame:
@@ -26,21 +27,19 @@ def searched_winners(runs: Sequence[Path]) -> pd.DataFrame:
         if manifest.facts["adjusted_homophily"] is None:
             raise InputError(f"The graph of {path} has no homophily to plot. Leave it out.")
         summary, shape = gather_findings(store).summary, store.finalists[0].candidate.architecture
-        best, blind = summary["best"], summary["features_only"]
-        compared = blind and None not in (best["test"], blind["test"])
         rows.append(
             {
                 **manifest.facts,
                 "graph": manifest.name,
                 "blocks": shape.name,
                 "topology": shape.topology,
-                "val": best["val"],
+                "val": summary["best"]["val"],
                 "route": ROUTES.get((shape.propagates, shape.topology)),
-                "gain": 100 * (best["test"] - blind["test"]) if compared else None,
+                "gain": winner_gain(summary),
                 "run": path.name,
             }
         )
-    return pd.DataFrame(rows, columns=COLUMNS).astype({"gain": float})
+    return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(["gain", *MEASURES], float))
 
 
 def kept_winners(given: pd.DataFrame, folder: Path) -> pd.DataFrame:
@@ -56,7 +55,6 @@ def kept_winners(given: pd.DataFrame, folder: Path) -> pd.DataFrame:
 
 def swept_winners(table: pd.DataFrame) -> pd.DataFrame:
     """Each graph's stack with the best mean validation score."""
-    means = table.groupby(["graph", *AXES, "blocks", "topology"], as_index=False)["val"].mean()
-    return (
-        means.dropna().sort_values("val", ascending=False, kind="stable").drop_duplicates("graph")
-    )
+    by_model = table.groupby(["graph", "blocks", "topology", "propagation"], as_index=False)
+    means = by_model[["val", *MEASURES]].mean().dropna(subset="val")
+    return means.sort_values("val", ascending=False, kind="stable").drop_duplicates("graph")
