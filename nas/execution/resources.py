@@ -157,11 +157,15 @@ def allocate(
         )
     else:
         # The controller has a copy of the graph, and the workers share another.
-        left = max(0, limit - _CONTROLLER_BYTES - 2 * graph_bytes(sizes))
+        shared = _CONTROLLER_BYTES + 2 * graph_bytes(sizes)
+        left = max(0, limit - shared)
         machines = [replace(m, memory=min(m.memory, left)) for m in machines if m.cores]
         # Unless told how much to take, a second worker must leave half of what is free.
-        needed = (typical_bytes(sizes) + _PROCESS_BYTES) * (1 if resources.memory_limit else 2)
-        seats = [max(1, min(m.cores, m.memory // needed)) for m in machines]
+        rooms = [m.memory if resources.memory_limit else m.memory // 2 - shared for m in machines]
+        needed = typical_bytes(sizes) + _PROCESS_BYTES
+        seats = [
+            max(1, min(m.cores, room // needed)) for m, room in zip(machines, rooms, strict=True)
+        ]
         useful = max(2, budget // (4 * _CPU_BATCH)) if budget else cores
         count = min(cores, resources.workers or min(sum(seats), useful))
         # On a small graph more threads gain little, and one thread rounds alike on every machine.
