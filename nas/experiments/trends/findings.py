@@ -89,8 +89,8 @@ def answers(found: pd.DataFrame, judged: pd.DataFrame) -> dict[str, str]:
     if len(own := judged[judged["question"] == "p"]):
         best = own.loc[own["error"].idxmin()]
         said["What tells how much P will gain?"] = (
-            f"The {MEASURES[best['measure']]} does best. On a graph that was left out, it is off by "
-            f"{best['error']:.1f} points, and a guess without it by {best['blind_error']:.1f}."
+            f"The {MEASURES[best['measure']]} does best. On a graph that was left out, it is off "
+            f"by {best['error']:.1f} points, and a guess without it by {best['blind_error']:.1f}."
         ) + " That difference is within noise." * (not best["holds"])
     return said
 
