@@ -41,7 +41,10 @@ def python(
     environment |= {"PYTHONPATH": str(checkout), "PYTHONSAFEPATH": "1"} if checkout else {}
     command, peaks = [sys.executable, "-W", "ignore", *map(str, arguments)], [0]
     started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as child:
+    # Ray's workers import from the working folder first, whatever the path says.
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=environment, cwd=checkout
+    ) as child:
         if memory:
             threading.Thread(target=_watch, args=(child, peaks), daemon=True).start()
         lines = [(time.perf_counter() - started, line) for line in child.stdout or ()]
@@ -52,8 +55,8 @@ def python(
 
 def graph_options(name: object) -> dict[str, str]:
     """What names a benchmark, a graph file, or a folder of nodes.csv.gz and edges.csv.gz."""
-    if not (folder := Path(str(name))).is_dir():
-        return {"dataset": str(name)}
+    if not (folder := Path(str(name)).absolute()).is_dir():
+        return {"dataset": str(folder if folder.exists() else name)}
     return {part: str(folder / f"{part}.csv.gz") for part in ("nodes", "edges")} | {
         "label": "label"
     }
