@@ -107,8 +107,9 @@ class Suite:
 
     def workers(self) -> Rows:
         for way in ("command", "python"):
-            one, two = (self._search(way, "actor", workers=n).measured.seconds for n in (1, 2))
-            yield f"two workers against one, actor, {way}", "1.8x", ratio(one, two)
+            graph = self._options.workers_graph
+            one, two = (self._search(way, graph, workers=n).measured.seconds for n in (1, 2))
+            yield f"two workers against one, {graph}, {way}", "1.8x", ratio(one, two)
 
 
 SECTIONS = [name for name in vars(Suite) if not name.startswith("_")]
@@ -120,6 +121,7 @@ def main() -> None:
         parser.add_argument(name, type=lambda text: Path(text).resolve(), required=True)
     parser.add_argument("--graphs", nargs="+", default=["facebook", "physics", "cornell5"])
     parser.add_argument("--release-limit", default="15m", help="its time on 170,000 nodes")
+    parser.add_argument("--workers-graph", default="chameleon-filtered", help="for `workers`")
     parser.add_argument("sections", nargs="*", help=f"Default: all of {', '.join(SECTIONS)}.")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):

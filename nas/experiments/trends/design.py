@@ -9,10 +9,11 @@ from gnnformer.config import BLOCKS, Candidate
 
 # The paper's recipe, with half its patience and half its validations.
 _PAPER = Candidate.of(blocks="TP", patience=50, validate_every=2)
+_BRISK = _PAPER.replace(patience=40, validate_every=4)  # as in a search
 RECIPES = {
     "paper": _PAPER,
-    "light": _PAPER.replace(lr=0.02, dropout=0.1),  # for few features, which dropout starves
-    "strong": _PAPER.replace(lr=0.005, l2=0.005, relevance=0.5),  # for many, and few labels
+    "light": _BRISK.replace(lr=0.02, dropout=0.1),  # for few features, which dropout starves
+    "strong": _BRISK.replace(lr=0.005, l2=0.005, relevance=0.5),  # for many, and few labels
 }
 PAPER_P = _PAPER.architecture.propagation
 DEPTH, DEEP = 2, (4, 8)  # by default every stack up to the first, and TP repeated so many times
