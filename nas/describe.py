@@ -1,7 +1,8 @@
 """Show how a graph was read: `python -m nas.describe [GRAPH] [--json]`."""
 
 import json as jsonlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,7 +13,7 @@ from gnnformer.errors import InputError, printable
 from nas.cli.options import run_command
 
 if TYPE_CHECKING:
-    from gnnformer.graph import Graph
+    from gnnformer.graph import Graph, Split
 
 _MAX_ROWS = 40
 
@@ -23,14 +24,11 @@ def describe(
 ) -> None:
     """Show how a graph is read. With no graph, list the named data sets."""
     from gnnformer.data.load import load_graph
-    from gnnformer.homophily import graph_facts
 
     if not source.given:
         _list_data_sets(source, json)
-    elif json:
-        print(jsonlib.dumps(graph_facts(load_graph(source)), indent=2))
     else:
-        _show(load_graph(source))
+        (_show_json if json else _show)(load_graph(source))
 
 
 def _list_data_sets(source: GraphSource, json: bool) -> None:
@@ -47,12 +45,23 @@ def _list_data_sets(source: GraphSource, json: bool) -> None:
         _print_table([header, *((*r[:3], r[3] or "", "now" if r[4] else "download") for r in rows)])
 
 
+def _show_json(graph: "Graph") -> None:
+    from gnnformer.homophily import measured_facts
+
+    split = None
+    with suppress(InputError):  # a graph with too few labels to search can still be counted
+        split = _splits(graph)[1][0]
+    print(jsonlib.dumps(measured_facts(graph, split), indent=2))
+
+
 def _show(graph: "Graph") -> None:
     import numpy as np
 
-    from gnnformer.homophily import graph_facts
+    from gnnformer.homophily import measured_facts
+    from nas.results.known_graphs import MEASURES
 
-    facts = graph_facts(graph)
+    protocol, splits = _splits(graph)
+    facts = measured_facts(graph, splits[0])
     isolated = int((np.diff(graph.adjacency.indptr) == 0).sum())
     storage = "dense" if isinstance(graph.features, np.ndarray) else "sparse"
     rows = [
@@ -62,14 +71,13 @@ def _show(graph: "Graph") -> None:
         *([("relations", _relations(graph))] if graph.relations else []),
         ("features", f"{graph.num_features:,} ({storage})"),
         ("classes", f"{len(graph.classes):,}"),
-        ("splits", _splits(graph)),
+        ("splits", _splits_line(protocol, splits)),
         *([("held out", graph.held_out)] if graph.held_out else []),
         *([("metric", graph.metric)] if graph.metric else []),
     ]
-    for key in ("edge_homophily", "adjusted_homophily", "label_informativeness"):
-        rows.append(
-            (key.replace("_", " "), "undefined" if facts[key] is None else f"{facts[key]:.3f}")
-        )
+    for key, name in {"edge_homophily": "edge homophily", **MEASURES}.items():
+        form = "{:+z.1f} points" if key == "probe_gain" else "{:z.3f}"
+        rows.append((name, "undefined" if facts[key] is None else form.format(facts[key])))
     _print_table(rows)
 
     counts = np.bincount(graph.labels[graph.labels >= 0], minlength=len(graph.classes))
@@ -90,13 +98,16 @@ def _relations(graph: "Graph") -> str:
     return ", ".join(f"{name}: {matrix.nnz:,}" for name, matrix in graph.relations.items())
 
 
-def _splits(graph: "Graph") -> str:
+def _splits(graph: "Graph") -> tuple[str, Sequence["Split"]]:
     from gnnformer.data.splits import choose_splits
 
     try:
-        protocol, splits = choose_splits(graph)
+        return choose_splits(graph)
     except InputError as error:
         raise InputError(f"{graph.name}: {error}") from None
+
+
+def _splits_line(protocol: str, splits: Sequence["Split"]) -> str:
     first = splits[0]
     sizes = f"{len(first.train):,} train, {len(first.val):,} validation, {len(first.test):,} test"
     return f"{len(splits)} {protocol} ({'the first: ' if splits[1:] else ''}{sizes})"
