@@ -80,7 +80,7 @@ def _name_points(axes: Axes, names: np.ndarray, x: np.ndarray, y: np.ndarray) ->
     taken = [Bbox([spot - 2.5, spot + 2.5]) for spot in spots if np.isfinite(spot).all()]
     for at in np.argsort(-abs(y)):
         name = shortened(str(names[at]), 18)
-        width, height = 0.56 * _FONT * len(name), _FONT
+        width, height = 0.62 * _FONT * len(name), _FONT
         sides = (
             (4, -height / 2),
             (-4 - width, -height / 2),

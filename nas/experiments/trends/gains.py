@@ -21,12 +21,12 @@ class Question(NamedTuple):
 
 
 QUESTIONS = {
-    "p": Question("Does P help?", "stacks with P", "stacks without P"),
+    "p": Question("Does P help?", "stacks with P", "stacks with no P"),
     "first": Question("P or T first?", "stacks that start with T", "the same steps in reverse"),
     "share": Question("What share of P?", "stacks with {} P", "stacks with half P"),
     "depth": Question("How deep?", "{} TP blocks", "one TP block"),
     "kind": Question("Which kind of P?", "stacks with {}", f"stacks with {PAPER_P}"),
-    "topology": Question("Does the topology term help?", "stacks with the term", "stacks without"),
+    "topology": Question("Does the topology term help?", "stacks with the term", "stacks with none"),
 }
 
 

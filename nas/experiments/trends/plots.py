@@ -23,7 +23,8 @@ def plot_answers(gains: pd.DataFrame, found: pd.DataFrame) -> Figure:
         question, own = QUESTIONS[row.question], by_series.get_group((row.question, row.level))
         if place and row.question != found["question"].iloc[place - 1]:
             axes.axhline(place - 0.5, color=GRID, lw=1)
-        axes.plot(own, [place] * len(own), "o", ms=4, c=BLUE, alpha=0.4, mew=0, label="a graph")
+        above = [place - 0.25] * len(own)
+        axes.plot(own, above, "o", ms=4, c=BLUE, alpha=0.5, mew=0, label="a graph")
         axes.hlines(place, row.low, row.high, INK, lw=1.5, label="95 % interval")
         if row.verdict == "holds":
             axes.plot(row.value, place, "D", c=RED, label="mean, clear of noise")
@@ -47,6 +48,9 @@ def plot_gains(gains: pd.DataFrame, measure: str) -> Figure:
         for number, (level, rows) in enumerate(levels):
             marker, label = _MARKERS[number % len(_MARKERS)], question.subject.format(level)
             axes.plot(rows[measure], rows["gain"], marker, ms=4, alpha=0.8, mew=0, label=label)
+        if not len(levels):
+            axes.text(0.5, 0.5, "not in this sweep", ha="center", transform=axes.transAxes)
+            axes.set_yticks([])
         if any(levels.groups):
             axes.legend(fontsize=7.5, frameon=True, handletextpad=0, labelspacing=0.2)
         axes.set(title=question.asked, ylabel=f"points over {question.other}")
