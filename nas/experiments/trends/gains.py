@@ -26,7 +26,9 @@ QUESTIONS = {
     "share": Question("What share of P?", "stacks with {} P", "stacks with half P"),
     "depth": Question("How deep?", "{} TP blocks", "one TP block"),
     "kind": Question("Which kind of P?", "stacks with {}", f"stacks with {PAPER_P}"),
-    "topology": Question("Does the topology term help?", "stacks with the term", "stacks with none"),
+    "topology": Question(
+        "Does the topology term help?", "stacks with the term", "stacks with none"
+    ),
 }
 
 
