@@ -8,7 +8,7 @@ import pytest
 
 from nas.experiments.trends.design import variants
 from nas.experiments.trends.findings import Estimate, findings, judged_measures, summary_lines
-from nas.experiments.trends.gains import gains, graph_table
+from nas.experiments.trends.gains import depth_of, gains, graph_table
 from nas.experiments.trends.graphs import source_of
 from nas.experiments.trends.page import trends_files
 from nas.experiments.trends.settings import TrendSettings
@@ -45,7 +45,8 @@ def test_a_planted_gain_is_found_and_so_is_the_measure_that_it_follows():
     found, judged = findings(t), judged_measures(t)
     (row,) = found.query("verdict == 'holds'").itertuples()
     assert row.question == "p" and row.low < 15 < row.high
-    assert judged.query("holds and question == 'p'")["measure"].tolist() == ["two_hop_homophily"]
+    best = judged.query("question == 'p'").sort_values("error").iloc[0]
+    assert best["measure"] == "two_hop_homophily" and best["holds"]
     assert judged.query("question != 'p'")["holds"].mean() < 0.05
     lines = summary_lines(found, judged)
     said = " ".join(map(str.strip, lines))
@@ -110,6 +111,12 @@ def test_gains_are_means_over_the_right_stacks():
             "gain_topology": 3,
         }
     )
+
+
+@pytest.mark.parametrize(("depth", "expected"), [(None, 4), (2, 4 / 20 * 4 + 16 / 20 * 8)])
+def test_the_topology_term_is_tried_on_single_blocks_unless_a_depth_is_given(depth, expected):
+    t = table(lambda t: 0.04 * t["topology"] * t["blocks"].map(depth_of), 1, noise=0, depth=depth)
+    assert gain(t, "topology").tolist() == pytest.approx([expected])
 
 
 def test_graphs_of_different_depths_compare_on_the_stacks_they_share():

@@ -38,12 +38,19 @@ class Variant(NamedTuple):
 
 @cache
 def variants(max_depth: int | None, propagations: Sequence[str]) -> list[Variant]:
-    """Every short stack, with the topology term off and on. Depth and P vary on TP stacks alone."""
+    """Every short stack. By default the topology term is tried on single blocks alone.
+
+    The kind of P and the greater depths vary on TP stacks.
+    """
     depth = max_depth or DEPTH
     stacks = ["-".join(each) for n in range(1, depth + 1) for each in product(BLOCKS, repeat=n)]
     kinds = [name for name in dict.fromkeys(propagations) if name != PAPER_P]
     return [
-        *(Variant(stack, topology) for stack in stacks for topology in (False, True)),
+        *(
+            Variant(stack, topology)
+            for stack, topology in product(stacks, (False, True))
+            if not topology or max_depth or stack in BLOCKS
+        ),
         *(Variant(tp_stack(min(depth, DEPTH)), propagation=name) for name in kinds),
         *(Variant(tp_stack(blocks)) for blocks in (() if max_depth else DEEP)),
     ]

@@ -27,7 +27,7 @@ QUESTIONS = {
     "depth": Question("How deep?", "{} TP blocks", "one TP block"),
     "kind": Question("Which kind of P?", "stacks with {}", f"stacks with {PAPER_P}"),
     "topology": Question(
-        "Does the topology term help?", "stacks with the term", "stacks with none"
+        "Does the topology term help?", "stacks with the topology term", "stacks with none"
     ),
 }
 
@@ -69,7 +69,8 @@ def _series(table: pd.DataFrame) -> Iterator[tuple[str, str, pd.Series]]:
     means = means.unstack("graph")
     every, with_term = (means.loc[PAPER_P, topology] for topology in (False, True))
     # Graphs compare on the depths at which all of them trained every stack.
-    full = table[table["topology"]].groupby("graph")["blocks"].agg(lambda b: max(map(depth_of, b)))
+    mixed = table[table["blocks"].str.contains("PP")]
+    full = mixed.groupby("graph")["blocks"].agg(lambda stacks: max(map(depth_of, stacks)))
     short = every[every.index.map(depth_of) <= full.min()]
     stacks, shares = short.index, short.index.map(share_of_p).to_numpy()
 

@@ -31,7 +31,7 @@ def plot_answers(gains: pd.DataFrame, found: pd.DataFrame) -> Figure:
         else:
             axes.plot(row.value, place, "D", c=INK, mfc="white", label="mean")
         label = f"{question.subject.format(row.level)}, against {question.other}"
-        labels.append(label.replace("stacks with ", "").replace("the term", "the topology term"))
+        labels.append(label.replace("stacks with ", ""))
     axes.set_yticks(range(len(found)), labels)
     axes.set(xlabel="points gained", ylim=(len(found) - 0.5, -0.5))
     _legend(figure)

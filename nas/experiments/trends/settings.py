@@ -16,7 +16,7 @@ from nas.experiments.trends.graphs import ALL, at_hand
 from nas.glossary import TERMS
 from nas.storage.settings import SAMPLE_NODES, Evaluation, SampleNodes
 
-_SMALL_NODES, _LARGE_NODES = 2000, 5000
+_SMALL_NODES, _LARGE_NODES = 2000, 2500
 
 
 def default_splits(nodes: int) -> int:
@@ -79,8 +79,9 @@ class Sweep(Record):
         ge=1,
         le=4,
         title="N",
-        description=f"Train every stack up to this many blocks. A stack is {TERMS['stack']}. "
-        f"Default: {DEPTH}, and also stacks of {DEEP[0]} and {DEEP[1]} TP blocks.",
+        description="Train every stack up to this many blocks, with the topology term and without. "
+        f"A stack is {TERMS['stack']}. Default: {DEPTH}, with the term on single blocks only, "
+        f"and also stacks of {DEEP[0]} and {DEEP[1]} TP blocks.",
     )
     recipes: int = Field(
         default=len(RECIPES),
