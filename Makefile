@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: install search test lint gpu-check lock
+.PHONY: install search test lint gpu-check known-graphs lock
 
 install: .venv/installed
 
@@ -28,6 +28,14 @@ gpu-check:
 	@python3 -c "import torch, sys; sys.exit(0 if torch.cuda.is_available() else 'torch sees no GPU.')"
 	python3 -m pytest -q -m gpu
 	python3 benchmarks/speed.py gpu
+
+# Sweeps the public graphs in NAS_DATA_DIR, for the table that `describe` and the report compare with.
+SWEEP := runs/known-graphs
+known-graphs: install
+	$(BIN)/python -m nas.trends --datasets all --sample-nodes 3000 \
+		--source amherst41=facebook100 german=nifty credit=nifty \
+		$(if $(wildcard $(SWEEP)),--resume,--out) $(SWEEP)
+	cp $(SWEEP)/graphs.csv nas/results/known_graphs.csv
 
 # Pins the newest versions that pyproject.toml allows. torch chooses its own CUDA libraries.
 lock:

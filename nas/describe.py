@@ -22,7 +22,7 @@ def describe(
     source: GraphSource,
     json: Annotated[bool, typer.Option("--json", help="Print the facts as JSON.")] = False,
 ) -> None:
-    """Show how a graph is read. With no graph, list the named data sets."""
+    """Show how a graph is read, and what to expect of it. With none, list the named data sets."""
     from gnnformer.data.load import load_graph
 
     if not source.given:
@@ -47,17 +47,20 @@ def _list_data_sets(source: GraphSource, json: bool) -> None:
 
 def _show_json(graph: "Graph") -> None:
     from gnnformer.homophily import measured_facts
+    from nas.cli.advice import advice_data, advice_for
 
     split = None
     with suppress(InputError):  # a graph with too few labels to search can still be counted
         split = _splits(graph)[1][0]
-    print(jsonlib.dumps(measured_facts(graph, split), indent=2))
+    facts = measured_facts(graph, split)
+    print(jsonlib.dumps(facts | advice_data(advice_for(graph, facts)), indent=2))
 
 
 def _show(graph: "Graph") -> None:
     import numpy as np
 
     from gnnformer.homophily import measured_facts
+    from nas.cli.advice import advice_for, advice_text, nearest_rows
     from nas.results.known_graphs import MEASURES
 
     protocol, splits = _splits(graph)
@@ -92,6 +95,11 @@ def _show(graph: "Graph") -> None:
         _print_table([("column", "treatment", "features"), *_columns(graph.encoding)])
     if notes := list(filter(None, (*graph.notes, graph.direction))):
         print("", *map(printable, notes), sep="\n")
+    print()
+    if not isinstance(advice := advice_for(graph, facts), str):
+        _print_table(nearest_rows(advice))
+        print()
+    print(advice_text(advice))
 
 
 def _relations(graph: "Graph") -> str:

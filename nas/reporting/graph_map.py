@@ -15,6 +15,19 @@ from nas.results.known_graphs import MEASURES, KnownGraphs
 _SHOWN = ("adjusted_homophily", "probe_gain")
 _TICKS = (-50, -20, -10, -5, -2, 0, 2, 5, 10, 20, 50)
 _FONT = 7.5  # points
+_NAME_STYLE: dict[str, Any] = {
+    "size": _FONT,
+    "color": PALE_INK,
+    "va": "center",
+    "textcoords": "offset points",
+}
+# A name's offset from its point, its alignment, and the share of its width that lies to the left.
+_SIDES = (
+    ((4, 0), "left", 0),
+    ((-4, 0), "right", 1),
+    ((0, 8), "center", 0.5),
+    ((0, -8), "center", 0.5),
+)
 _MARKS, _MARK_COLOURS = "*^vDPXs<>hp", (RED, INK, "#CC79A7")
 
 
@@ -81,24 +94,11 @@ def _name_points(axes: Axes, names: np.ndarray, x: np.ndarray, y: np.ndarray) ->
     for at in np.argsort(-abs(y)):
         name = shortened(str(names[at]), 18)
         width, height = 0.62 * _FONT * len(name), _FONT
-        sides = (
-            (4, -height / 2),
-            (-4 - width, -height / 2),
-            (-width / 2, 4),
-            (-width / 2, -4 - height),
-        )
-        for side in sides:
-            box = Bbox([spots[at] + side, spots[at] + side + (width, height)])
-            if all(frame.contains(*end) for end in box.get_points()) and not box.count_overlaps(
-                taken
-            ):
-                centre = side[0] + width / 2, side[1] + height / 2
-                style: dict[str, Any] = {
-                    "size": _FONT,
-                    "color": PALE_INK,
-                    "ha": "center",
-                    "va": "center",
-                }
-                axes.annotate(name, (x[at], y[at]), centre, textcoords="offset points", **style)
-                taken.append(box)
+        for offset, align, share in _SIDES:
+            corner = spots[at] + offset - (share * width, height / 2)
+            box = Bbox([corner, corner + np.array([width, height])])
+            inside = all(frame.contains(*end) for end in box.get_points())
+            if inside and not box.count_overlaps(taken):
+                axes.annotate(name, (x[at], y[at]), offset, ha=align, **_NAME_STYLE)
+                taken.append(box.padded(3, 0))
                 break

@@ -1,16 +1,21 @@
 """`report.html`"""
 
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
 from nas.reporting import plots
 from nas.reporting.choices import choice_importance
 from nas.reporting.decisions import decision_tables
 from nas.reporting.diagram import draw_architecture
 from nas.reporting.explanation import OUTDATED
+from nas.reporting.graph_map import Winner, plot_graph_map
 from nas.reporting.html import page_files
-from nas.reporting.style import Picture, styled
+from nas.reporting.style import Picture, shortened, styled
 from nas.results import wording
 from nas.results.ensembles.ensemble import Ensemble
-from nas.results.findings import Findings
+from nas.results.findings import Findings, winner_gain
 from nas.results.held_out import HeldOutPredictions
+from nas.results.known_graphs import known_graphs
 from nas.storage.nodes import read_nodes
 from nas.storage.run_store import RunStore
 
@@ -23,13 +28,12 @@ def report_files(store: RunStore, findings: Findings) -> dict[str, bytes]:
     stacks = findings.architectures.head(_STACK_ROWS)
     stacks = stacks.sort_values("shared_val", ascending=False, kind="stable")
     retrained, importance = stacks.dropna(subset="shared_val"), choice_importance(store.results)
-    homophily = summary["graph"]["adjusted_homophily"]
     decisions = None
     if summary["test_nodes"]:
         tested = HeldOutPredictions.of(Ensemble.of_run(store, read_nodes(store.path)))
         decisions = decision_tables(tested, store.manifest.classes, store.manifest.positive)
     with styled():
-        drawn = {"architecture": draw_architecture(best.architecture)}
+        drawn: dict[str, Axes | Figure] = {"architecture": draw_architecture(best.architecture)}
         if decisions:
             drawn["calibration"] = plots.plot_calibration(decisions["calibration"])
         if summary["candidates"] > 1:
@@ -39,8 +43,10 @@ def report_files(store: RunStore, findings: Findings) -> dict[str, bytes]:
             drawn["choices"] = plots.plot_choices(importance)
         if len(retrained):
             drawn["stacks"] = plots.plot_stacks(retrained, summary["metric"])
-        if homophily is not None:
-            drawn["homophily"] = plots.plot_homophily(homophily)
+        if summary["graph"]["adjusted_homophily"] is not None:
+            label = f"this graph, with {shortened(wording.stack(best.name), 30)}"
+            winner = Winner(label, summary["graph"], winner_gain(summary))
+            drawn["homophily"] = plot_graph_map(known_graphs(), [winner])
         pictures = {name: Picture.of(axes) for name, axes in drawn.items()}
 
     return page_files(

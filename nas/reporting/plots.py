@@ -6,20 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from nas.reporting import style
-from nas.reporting.style import BLUE, GREY, GRID, INK, ORANGE, PALE_INK, RED, new_axes
+from nas.reporting.style import BLUE, GREY, GRID, ORANGE, PALE_INK, RED, new_axes
 from nas.results.wording import stack
 from nas.storage.run_store import RunStore, holds_candidates
-
-# The adjusted homophily of some public graphs, as `python -m nas.describe` measures it.
-_LANDMARKS = {
-    "texas": -0.294,
-    "wisconsin": -0.173,
-    "actor": 0.003,
-    "tolokers": 0.093,
-    "citeseer": 0.671,
-    "cora": 0.771,
-    "physics": 0.872,
-}
 
 
 def plot_calibration(bins: pd.DataFrame) -> Axes:
@@ -105,17 +94,4 @@ def plot_stacks(stacks: pd.DataFrame, metric: str) -> Axes:
         xlabel=f"validation {metric} with the winner's recipe, %", ylim=(len(stacks) - 0.5, -0.5)
     )
     axes.grid(axis="y", color=GRID)
-    return axes
-
-
-def plot_homophily(adjusted: float) -> Axes:
-    axes = new_axes(height=1.7, left=0.15, width=9.6)
-    axes.plot(list(_LANDMARKS.values()), [0] * len(_LANDMARKS), "o", color=GREY)
-    for name, value in _LANDMARKS.items():
-        axes.text(value, -0.4, name, ha="center", va="top", color=PALE_INK)
-    axes.plot([adjusted], [0.45], "v", ms=10, color=RED)
-    axes.text(adjusted, 0.9, f"this graph, {adjusted:.2f}", ha="center", color=INK)
-    axes.set(xlim=(min(-0.45, adjusted - 0.15), 1.1), ylim=(-1.1, 1.1), yticks=[])
-    axes.set_xlabel("adjusted homophily")
-    axes.spines["left"].set_visible(False)
     return axes

@@ -1,7 +1,13 @@
-"""What a sweep found on its graphs, and what that lets one expect of another graph."""
+"""What a sweep over public graphs found, and what it lets one expect of another graph.
 
+`known_graphs.csv` is that sweep's `graphs.csv`. `make known-graphs` makes it again.
+"""
+
+import csv
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,6 +79,12 @@ class KnownGraphs:
             return float((abs(guesses - gains) / sizes[places]).sum())
 
         return min(self.measures, key=error)
+
+
+@cache
+def known_graphs() -> KnownGraphs:
+    rows = csv.reader(files(__package__).joinpath("known_graphs.csv").read_text().splitlines())
+    return KnownGraphs.of({name: cells for name, *cells in zip(*rows, strict=True)})
 
 
 def left_out_guesses(

@@ -61,6 +61,15 @@ def test_nothing_holds_in_noise_however_many_splits_repeat_it(seed, graphs, spli
     assert len(found) == 10 and set(found["verdict"]) == {"noise"}
 
 
+def test_a_gain_that_only_the_correction_rejects_is_explained():
+    """One graph's large gain widens the interval."""
+    t = table(lambda t: has_p(t) * (0.012 + 0.1 * (t["number"] == 0)), noise=0)
+    row = findings(t).set_index("question").loc["p"]
+    assert row["low"] > 0 and row["verdict"] == "noise" and "leaves out 0" in row["sentence"]
+    said = " ".join(summary_lines(findings(t), judged_measures(t)))
+    assert said.count("leaves out 0") == 1 and "No measure clearly does" in said
+
+
 def test_graphs_from_one_source_count_as_one():
     t = table(lambda t: 0.2 * t["topology"] * (t["number"] > 0), noise=0)
     found = findings(t.assign(source=t["number"] > 0)).set_index("question")

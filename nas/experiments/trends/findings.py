@@ -88,10 +88,16 @@ def answers(found: pd.DataFrame, judged: pd.DataFrame) -> dict[str, str]:
     }
     if len(own := judged[judged["question"] == "p"]):
         best = own.loc[own["error"].idxmin()]
+        name = MEASURES[best["measure"]]
+        lead = (
+            f"The {name} does best"
+            if best["holds"]
+            else f"No measure clearly does. The best is the {name}"
+        )
         said["What tells how much P will gain?"] = (
-            f"The {MEASURES[best['measure']]} does best. On a graph that was left out, it is off "
-            f"by {best['error']:.1f} points, and a guess without it by {best['blind_error']:.1f}."
-        ) + " That difference is within noise." * (not best["holds"])
+            f"{lead}. On a graph that was left out, it is off by {best['error']:.1f} points, "
+            f"and a guess without it by {best['blind_error']:.1f}."
+        )
     return said
 
 
@@ -131,9 +137,12 @@ def _sentence(row: pd.Series) -> str:
         "too few": "cannot be judged on so few sources against",
     }[row["verdict"]]
     subject = question.subject.format(row["level"])
+    corrected_away = row["verdict"] == "noise" and row["low"] * row["high"] > 0
     return (
         f"{subject[0].upper()}{subject[1:]} {verb} {question.other}: {_figure(row)}. "
-        f"They are ahead on {row['ahead']} of {row['graphs']} graphs."
+        + "That interval leaves out 0, but among so many comparisons luck could do that. "
+        * corrected_away
+        + f"They are ahead on {row['ahead']} of {row['graphs']} graphs."
     )
 
 

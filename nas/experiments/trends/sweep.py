@@ -127,6 +127,7 @@ def _real(settings: TrendSettings) -> Iterator[Dataset]:
     seen: dict[str, Dataset] = {}
     for name in settings.datasets:
         graph = load_graph(source := graph_source(name, settings.data_dir, settings.label))
+        graph = replace(graph, direction="")  # no model here reads it, so there is nothing to say
         if source.nodes:
             graph = replace(graph, name=Path(name).name)
         if graph.name in seen:  # two files of one name
