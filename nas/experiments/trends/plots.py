@@ -1,5 +1,7 @@
 """The plots of `nas.trends`. Gains are in points of the test score."""
 
+import math
+
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -11,6 +13,15 @@ from nas.reporting.style import BLUE, GREY, GRID, INK, RED, new_panels, shortene
 from nas.results.known_graphs import MEASURES
 
 _MARKERS = "osD^vP<>X"
+_LEGEND_COLUMNS = 5
+_LEGEND_ABOVE = {
+    "loc": "lower center",
+    "fontsize": 7.5,
+    "borderpad": 0,
+    "borderaxespad": 0.2,
+    "handletextpad": 0,
+    "columnspacing": 0.3,
+}
 
 
 def plot_answers(gains: pd.DataFrame, found: pd.DataFrame) -> Figure:
@@ -40,20 +51,22 @@ def plot_answers(gains: pd.DataFrame, found: pd.DataFrame) -> Figure:
 
 def plot_gains(gains: pd.DataFrame, measure: str) -> Figure:
     """A panel for each question: the graphs' gains against one of their measures."""
-    figure = Figure((10.5, 6), layout="constrained")
+    figure = Figure((10.5, 6.8), layout="constrained")
     panels = figure.subplots(2, len(QUESTIONS) // 2, sharex=True).flat
     for axes, (key, question) in zip(panels, QUESTIONS.items(), strict=True):
         axes.axhline(0, color=GREY, lw=0.8)
         levels = gains[gains["question"] == key].groupby("level", sort=False)
         for number, (level, rows) in enumerate(levels):
-            marker, label = _MARKERS[number % len(_MARKERS)], question.subject.format(level)
+            marker = _MARKERS[number % len(_MARKERS)]
+            label = question.subject.format(level).removeprefix("stacks with ")
             axes.plot(rows[measure], rows["gain"], marker, ms=4, alpha=0.8, mew=0, label=label)
         if not len(levels):
             axes.text(0.5, 0.5, "not in this sweep", ha="center", transform=axes.transAxes)
             axes.set_yticks([])
         if any(levels.groups):
-            axes.legend(fontsize=7.5, frameon=True, handletextpad=0, labelspacing=0.2)
-        axes.set(title=question.asked, ylabel=f"points over {question.other}")
+            axes.legend(bbox_to_anchor=(0.5, 1), ncols=_LEGEND_COLUMNS, **_LEGEND_ABOVE)
+        axes.set_title(question.asked, pad=6 + 11 * math.ceil(len(levels) / _LEGEND_COLUMNS))
+        axes.set_ylabel(f"points over {question.other}")
     figure.supxlabel(MEASURES[measure], fontsize="medium")
     return figure
 
