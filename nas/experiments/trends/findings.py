@@ -137,12 +137,12 @@ def _sentence(row: pd.Series) -> str:
         "too few": "cannot be judged on so few sources against",
     }[row["verdict"]]
     subject = question.subject.format(row["level"])
-    corrected_away = row["verdict"] == "noise" and row["low"] * row["high"] > 0
+    caveat = ""
+    if row["verdict"] == "noise" and row["low"] * row["high"] > 0:
+        caveat = "That interval leaves out 0, but among so many comparisons luck could do that. "
     return (
         f"{subject[0].upper()}{subject[1:]} {verb} {question.other}: {_figure(row)}. "
-        + "That interval leaves out 0, but among so many comparisons luck could do that. "
-        * corrected_away
-        + f"They are ahead on {row['ahead']} of {row['graphs']} graphs."
+        f"{caveat}They are ahead on {row['ahead']} of {row['graphs']} graphs."
     )
 
 

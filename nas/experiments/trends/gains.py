@@ -68,9 +68,9 @@ def _series(table: pd.DataFrame) -> Iterator[tuple[str, str, pd.Series]]:
     means = 100 * table.groupby(["propagation", "topology", "blocks", "graph"])["test"].mean()
     means = means.unstack("graph")
     every, with_term = (means.loc[PAPER_P, topology] for topology in (False, True))
-    # Graphs compare on the depths at which all of them trained every stack.
-    mixed = table[table["blocks"].str.contains("PP")]
-    full = mixed.groupby("graph")["blocks"].agg(lambda stacks: max(map(depth_of, stacks)))
+    # Graphs compare on the depths at which all of them trained every stack. Only those hold a PP.
+    with_pp = table[table["blocks"].str.contains("PP")]
+    full = with_pp.groupby("graph")["blocks"].agg(lambda stacks: max(map(depth_of, stacks)))
     short = every[every.index.map(depth_of) <= full.min()]
     stacks, shares = short.index, short.index.map(share_of_p).to_numpy()
 
